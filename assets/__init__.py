@@ -1,0 +1,1 @@
+"""The assets and their checks. Each loads, calls the library, saves and reports metadata."""

@@ -1,0 +1,1 @@
+"""What the assets work on: the project and its stores."""
