@@ -1,0 +1,1 @@
+"""Finding the few pairs that are worth scoring."""

@@ -1,0 +1,1 @@
+"""Choosing the score from which a pair is a match."""
