@@ -37,6 +37,8 @@ class MatchingSettings(Section):
     fields: dict[str, FieldSettings] = {}
     # Columns that are never evidence, each as `column` or `source.column`.
     ignore: list[str] = []
+    # A folder of networks from benchmarks/train_prior.py, in place of the shipped ones.
+    prior: str | None = None
 
     @model_validator(mode="after")
     def _has_one_goal(self) -> Self:

@@ -1,0 +1,128 @@
+"""Records in the form that is compared: one canonical value a field, and one string a record for the encoder."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from em_pipeline.records.schema import Schema
+from em_pipeline.records.table import Positions, Records
+from em_pipeline.records.terms import Terms
+from em_pipeline.records.text import arrow_strings, spaced
+from em_pipeline.records.values import canonical
+from em_pipeline.settings import MatchingSettings
+
+SEPARATOR = " <SEP> "
+
+
+class Layout(BaseModel):
+    fields: Schema
+    sources: list[str]
+    deduplicate: bool
+
+
+@dataclass
+class Serialized:
+    """`frame` has a row a record: `source` (a number), `text`, `content` (equal for exact copies, 0 for a record
+    that says nothing), and `value<n>` and `quantity<n>` for the schema's nth field."""
+
+    frame: pd.DataFrame
+    layout: Layout
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def schema(self) -> Schema:
+        return self.layout.fields
+
+    @property
+    def texts(self) -> pd.Series:
+        return self.frame["text"]
+
+    @cached_property
+    def source_numbers(self) -> Positions:
+        return self.frame["source"].to_numpy(np.int64)
+
+    @cached_property
+    def compared(self) -> NDArray[np.bool_]:
+        """Whether records of two sources, by number, are compared."""
+        return ~np.eye(len(self.layout.sources), dtype=bool) | self.layout.deduplicate
+
+    @cached_property
+    def originals(self) -> Positions:
+        """For each record, the first exact copy of it in its source. Only that one is searched for and scored."""
+        content = self.frame["content"].to_numpy()
+        groups = pd.factorize(content + self.source_numbers.astype(np.uint64))[0]
+        return np.where(content == 0, np.arange(len(self)), np.unique(groups, return_index=True)[1][groups])
+
+    @cached_property
+    def terms(self) -> Terms:
+        return Terms.of([self.values(number) for number in range(len(self.schema.fields))], self.originals)
+
+    def values(self, field: int) -> pa.Array:
+        return arrow_strings(self.frame[f"value{field}"])
+
+    def quantities(self, field: int) -> NDArray[np.float64]:
+        return self.frame[f"quantity{field}"].to_numpy()
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.frame.to_parquet(folder / "records.parquet", index=False)
+        (folder / "layout.json").write_text(self.layout.model_dump_json(), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Serialized":
+        layout = Layout.model_validate_json((folder / "layout.json").read_bytes())
+        return cls(pd.read_parquet(folder / "records.parquet"), layout)
+
+
+def _joined(columns: list[pa.Array], separator: str) -> pa.Array:
+    return pc.binary_join_element_wise(*columns, pa.scalar(separator, pa.large_string()), null_handling="skip")
+
+
+def _serialize_table(table: pd.DataFrame, source: str, schema: Schema, settings: MatchingSettings) -> pd.DataFrame:
+    columns: dict[str, pd.Series | np.ndarray] = {}
+    content = np.zeros(len(table), np.uint64)
+    for number, field in enumerate(schema.fields):
+        given = table.get(field.columns.get(source), pd.Series("", index=table.index, dtype="str"))
+        codes, distinct = pd.factorize(given)
+        reading = field.readings.get(source)
+        text, quantity = canonical(distinct.to_series(), *((reading.kind, reading.unit) if reading else ("name", 1.0)))
+        columns[f"value{number}"] = text.array.take(codes)
+        columns[f"quantity{number}"] = quantity.to_numpy()[codes]
+        # Copies are judged on the values as given: "C++" and "C#" have the same canonical form.
+        exact = distinct.str.strip().str.lower().where(text.to_numpy() != "", "")
+        hashes = pd.util.hash_array(exact.to_numpy(object), categorize=False)
+        content = content * np.uint64(0x9E3779B97F4A7C15) + hashes[codes]
+    frame = pd.DataFrame({"content": content, **columns})
+    if settings.method == "em-join":
+        compared = {field.columns.get(source) for field in schema.fields}
+        text = _joined([arrow_strings(table[name]) for name in table.columns if name in compared], SEPARATOR)
+    else:
+        values = [arrow_strings(frame[f"value{number}"]) for number in range(len(schema.fields))]
+        text = spaced(
+            pc.binary_join(pc.ascii_split_whitespace(_joined(values, " ")), pa.scalar(" ", pa.large_string()))
+        )
+    return frame.assign(text=pd.Series(pc.utf8_trim_whitespace(text), dtype="str"))
+
+
+def _says_something(frame: pd.DataFrame) -> NDArray[np.bool_]:
+    """A value that every record has says nothing, unless the records are alike throughout."""
+    values = [frame[name] for name in frame.columns if name.startswith("value")]
+    varying = [column for column in values if len(column) and (column != column.iloc[0]).any()] or values
+    return np.any([(column != "").to_numpy() for column in varying], axis=0)
+
+
+def serialize(records: Records, schema: Schema, settings: MatchingSettings) -> Serialized:
+    tables = [_serialize_table(table, source, schema, settings) for source, table in records.tables.items()]
+    frame = pd.concat(tables, ignore_index=True).assign(source=records.source_numbers)
+    frame["content"] = np.where(_says_something(frame), frame["content"], np.uint64(0))
+    deduplicate = settings.deduplicate or len(records.sources) == 1
+    return Serialized(frame, Layout(fields=schema, sources=records.sources, deduplicate=deduplicate))
