@@ -1,0 +1,163 @@
+"""One merged row for each entity. Every value in it is one that a record of the entity really has.
+
+A column's rule narrows the entity's values, and the other rules break its ties. A blank never beats a value, and
+"N/A" beats only a blank.
+"""
+
+from collections.abc import Mapping
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from em_pipeline.errors import PipelineError
+from em_pipeline.reading.columns import distinct_names
+from em_pipeline.records.table import Positions, Records
+from em_pipeline.records.values import canonical
+from em_pipeline.settings import Section
+
+Rule = Literal["most_common", "longest", "newest", "preferred_source"]
+Fields = Mapping[str, Mapping[str, str]]  # a name, then each source's column
+Merit = NDArray[np.float64]  # higher is better
+
+TIE_BREAKS: tuple[Rule, ...] = ("most_common", "preferred_source", "newest", "longest")
+COUNT_COLUMN = "record_count"
+LONGEST_PLACEHOLDER = 16
+
+
+class GoldenSettings(Section):
+    """The `golden` section of pipeline.yaml."""
+
+    default: Rule = "most_common"
+    # Column to rule. A column goes by its name in the golden records or in any source.
+    rules: dict[str, Rule] = Field(default_factory=dict)
+    # The column that says how new a record is.
+    date_column: str | None = None
+    # Best first. Sources that are not listed come last.
+    preferred_sources: list[str] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _rules_have_what_they_need(self) -> Self:
+        used = {self.default, *self.rules.values()}
+        if "newest" in used and self.date_column is None:
+            raise ValueError("the rule newest needs date_column, the column that dates each record")
+        if "preferred_source" in used and not self.preferred_sources:
+            raise ValueError("the rule preferred_source needs preferred_sources, a list of sources with the best first")
+        return self
+
+
+def golden_records(records: Records, entity_ids: NDArray, fields: Fields, settings: GoldenSettings) -> pd.DataFrame:
+    """The columns entity_id and record_count, then the fields, then the columns that are in no field."""
+    columns = _all_columns(records, fields)
+    rules = {name: rule for key, rule in settings.rules.items() for name in _called(key, columns, "rules")}
+    ids, entities, sizes = np.unique(entity_ids, return_inverse=True, return_counts=True)
+    merits: dict[Rule, Merit] = {}
+    if settings.preferred_sources:
+        merits["preferred_source"] = _preference(records, settings.preferred_sources)
+    if settings.date_column is not None:
+        dated = _called(settings.date_column, columns, "date_column")
+        merits["newest"] = _recency(
+            records, {source: column for name in dated for source, column in columns[name].items()}
+        )
+    golden = {"entity_id": ids, COUNT_COLUMN: sizes}
+    for header, name in zip(distinct_names(list(columns), reserved=golden), columns, strict=True):
+        values = _values(records, columns[name])
+        chosen = _choose(values, entities, len(ids), rules.get(name, settings.default), merits)
+        golden[header] = values.array.take(chosen, allow_fill=True, fill_value="")
+    return pd.DataFrame(golden)
+
+
+def _all_columns(records: Records, fields: Fields) -> dict[str, dict[str, str]]:
+    """Columns that no field compares are merged with their namesakes in other sources."""
+    merged = [(name, dict(columns)) for name, columns in fields.items()]
+    placed = {place for _, columns in merged for place in columns.items()}
+    for source, table in records.tables.items():
+        for column in table.columns:
+            if (source, column) not in placed:
+                homes = [home for name, home in merged if name.casefold() == column.casefold() and source not in home]
+                if homes:
+                    homes[0][source] = column
+                else:
+                    merged.append((column, {source: column}))
+    return dict(zip(distinct_names([name for name, _ in merged]), [columns for _, columns in merged], strict=True))
+
+
+def _called(key: str, columns: Fields, setting: str) -> list[str]:
+    if key in columns:
+        return [key]
+    names = [name for name in columns if key.casefold() in map(str.casefold, [name, *columns[name].values()])]
+    if not names:
+        raise PipelineError(f"golden.{setting}: there is no column {key!r}. The columns are: {', '.join(columns)}.")
+    return names
+
+
+def _values(records: Records, columns: Mapping[str, str]) -> pd.Series:
+    parts = [
+        table[columns[source]] if columns.get(source) in table else pd.Series("", table.index, "str")
+        for source, table in records.tables.items()
+    ]
+    return pd.concat(parts, ignore_index=True).astype("str")
+
+
+def _preference(records: Records, preferred: list[str]) -> Merit:
+    if unknown := [source for source in preferred if source not in records.sources]:
+        raise PipelineError(
+            f"golden.preferred_sources: there is no source {unknown[0]!r}. "
+            f"The sources are: {', '.join(records.sources)}."
+        )
+    ranks = [preferred.index(source) if source in preferred else len(preferred) for source in records.sources]
+    return -np.array(ranks, dtype=np.float64)[records.source_numbers]
+
+
+def _recency(records: Records, columns: Mapping[str, str]) -> Merit:
+    """Days since 1970. Each source has its own way of writing dates; a record without one counts as oldest."""
+    days = np.full(len(records), np.nan)
+    for source, column in columns.items():
+        codes, distinct = pd.factorize(records.tables[source][column])
+        written = pd.Series(distinct, dtype="str").str.strip()
+        moments = pd.to_datetime(written, format="ISO8601", errors="coerce", utc=True)
+        found = (moments - pd.Timestamp(0, tz="UTC").as_unit("s")) / pd.Timedelta(days=1).as_unit("s")
+        if (unread := found.isna()).any():
+            found[unread] = canonical(written[unread], "date")[1].to_numpy()
+        if found.isna().all() and (written != "").any():
+            raise PipelineError(f"golden.date_column: the column {column!r} of {source} holds no dates.")
+        days[records.source_numbers == records.sources.index(source)] = found.to_numpy()[codes]
+    return np.nan_to_num(days, nan=-np.inf)
+
+
+def _choose(values: pd.Series, entities: Positions, count: int, rule: Rule, merits: Mapping[Rule, Merit]) -> Positions:
+    """For each entity, the record that gives its value, or -1."""
+    chosen = np.full(count, -1)
+    rows = np.flatnonzero((values != "").to_numpy())
+    chosen[entities[rows]] = rows
+    # Most entities have one record, or records that agree. Only the others need a rule.
+    disputed = np.zeros(count, dtype=bool)
+    disputed[entities[rows][np.asarray(values.array[rows] != values.array[chosen[entities[rows]]])]] = True
+    rows = rows[disputed[entities[rows]]]
+    if not len(rows):
+        return chosen
+    owners = entities[rows]
+    codes, distinct = pd.factorize(values.array[rows])
+    texts = pd.Series(distinct, dtype="str")
+    votes = pd.factorize(owners * len(distinct) + codes)[0]
+    lengths = texts.str.strip().str.len().to_numpy()
+    merit = {name: by_record[rows] for name, by_record in merits.items()}
+    merit |= {"most_common": np.bincount(votes)[votes], "longest": lengths[codes]}
+    order = [merit[name] for name in dict.fromkeys([rule, *TIE_BREAKS]) if name in merit]
+    left = np.arange(len(rows))
+    for measure in (_says_something(texts, lengths)[codes], *order, -rows):
+        best, running = np.full(count, -np.inf), measure[left].astype(np.float64)
+        np.maximum.at(best, owners[left], running)
+        left = left[running == best[owners[left]]]
+    chosen[owners[left]] = rows[left]
+    return chosen
+
+
+def _says_something(texts: pd.Series, lengths: NDArray) -> NDArray[np.bool_]:
+    says = np.ones(len(texts), dtype=bool)
+    doubtful = (lengths <= LONGEST_PLACEHOLDER) & ~texts.str.contains("[0-9]").to_numpy()
+    if doubtful.any():
+        says[doubtful] = (canonical(texts[doubtful], "name")[0] != "").to_numpy()
+    return says

@@ -1,0 +1,1 @@
+"""The one reader: files, SQL tables and frames become tables of text."""

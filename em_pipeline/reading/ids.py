@@ -1,0 +1,80 @@
+"""Which column names a table's records, and what names them when none does."""
+
+import hashlib
+import re
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from em_pipeline.errors import PipelineError
+from em_pipeline.reading.columns import name_words
+from em_pipeline.reading.values import TEXT
+
+# Names that say "this row's id" and nothing else.
+OWN_ID = re.compile(r"(rec|record|row|unique|entity|object)id|uid|uuid|guid|pk|identifier")
+# `customer_id`, `idCustomer`, `customer_no`. Other numbers, such as `phone_number`, are attributes.
+ID_OF = re.compile(
+    r"(.+) (?:id|uuid|key)|id (.+)|(customer|cust|client|member|account|record|row) (?:no|nr|num|number)"
+)
+# Issued by someone else, so the same in every table: the best evidence there is.
+PUBLIC_ID = re.compile(r"\b(soc|social|ssn|tax|vat|national|passport|licen[cs]e|email|gov|government|state)\b")
+MOSTLY_DISTINCT = 0.9
+
+
+def find_id_column(table: pd.DataFrame, named: str | None, where: str) -> str | None:
+    """A column that is plainly the id is returned even if it has blanks or repeats, for the checks to report."""
+    if named is not None:
+        alike = [column for column in table.columns if name_words(column) == name_words(named)]
+        if named in table.columns or len(alike) == 1:
+            return named if named in table.columns else alike[0]
+        raise PipelineError(f"{where} has no id column {named!r}. Its columns are: {', '.join(table.columns)}.")
+    names = {column: " ".join(name_words(column)) for column in table.columns}
+    if plain := [column for column, name in names.items() if name == "id"]:
+        return plain[0]
+    candidates = [column for column, name in names.items() if OWN_ID.fullmatch(name.replace(" ", ""))]
+    candidates += [column for column, name in names.items() if _is_id_of_rows(table, column, name, where)]
+    return min(candidates, key=lambda column: _faults(table[column]) > 0, default=None)
+
+
+def _is_id_of_rows(table: pd.DataFrame, column: str, name: str, where: str) -> bool:
+    """`customer_id` is the id in customers.csv, or as a first column that hardly repeats; else a foreign key."""
+    match = ID_OF.fullmatch(name)
+    if not match or PUBLIC_ID.search(name):
+        return False
+    thing = next(filter(None, match.groups()))
+    # The table's name ends with what it holds: customer_orders.csv holds orders.
+    title = " ".join(name_words(re.split(r"[/\\]", where)[-1].split(".")[0]))
+    named_after = re.search(rf"\b{re.escape(thing).removesuffix('y')}(y|ies|e?s)?[ \d]*$", title)
+    if named_after:
+        return True
+    return column == table.columns[0] and _faults(table[column]) <= max(
+        (1 - MOSTLY_DISTINCT) * len(table), len(table) > 3
+    )
+
+
+def _faults(ids: pd.Series) -> int:
+    return len(ids) - ids[ids.str.strip() != ""].nunique()
+
+
+def keyed(table: pd.DataFrame, id_column: str | None) -> pd.DataFrame:
+    """The table indexed by id, without its id column."""
+    if id_column is None:
+        return table.set_axis(_content_ids(table))
+    return table.drop(columns=id_column).set_axis(pd.Index(table[id_column], name="id"))
+
+
+def _content_ids(table: pd.DataFrame) -> pd.Index:
+    """Neither the order of rows and columns, nor the headers' case, nor a new empty column changes these ids."""
+    nothing = pa.scalar("", TEXT)
+    cells = [pa.repeat(nothing, len(table))]
+    for column in sorted(table.columns, key=lambda name: (name.casefold(), name)):
+        values = pa.array(table[column], TEXT)
+        named = pc.binary_join_element_wise(pa.scalar(f"\x1e{column.casefold()}\x1f", TEXT), values, nothing)
+        cells.append(pc.if_else(pc.equal(values, nothing), nothing, named))
+    rows = pc.binary_join_element_wise(*cells, nothing).cast(pa.large_binary()).to_pylist()
+    # The letter keeps a spreadsheet from taking the id for a number.
+    ids = pd.Series([f"r{hashlib.blake2b(row, digest_size=8).hexdigest()}" for row in rows], dtype="str")
+    copies = ids[ids.duplicated()]
+    ids[copies.index] = copies + "-" + (copies.groupby(copies).cumcount() + 2).astype("str")
+    return pd.Index(ids, name="id")
