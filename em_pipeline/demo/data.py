@@ -151,6 +151,6 @@ def _mistyped(text: str, chance: float, random: Random) -> str:
     if random.random() >= chance:
         return text
     place = random.randrange(1, len(text) - 1)
-    first, second = text[place : place + 2]
+    first, second = text[place], text[place + 1]
     slip = random.choice([second, second + first, first * 2 + second, random.choice(ascii_lowercase) + second])
     return text[:place] + slip + text[place + 2 :]

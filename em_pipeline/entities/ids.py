@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from em_pipeline.reading.values import TEXT
+
 Ints = NDArray[np.int64]
 NONE = -1
 
@@ -65,7 +67,7 @@ def assign_ids(current: pd.DataFrame, previous: pd.DataFrame | None, next_id: in
 
 def _numbered_by_first_record(current: pd.DataFrame) -> Ints:
     """So that neither the rows' order nor the groups' own numbers can change a result."""
-    keys = pa.table({name: pa.array(current[name], pa.large_string()) for name in ("source", "id")})
+    keys = pa.table({name: pa.array(current[name], TEXT) for name in ("source", "id")})
     order = pc.sort_indices(keys, [("source", "ascending"), ("id", "ascending")]).to_numpy()
     groups = np.empty(len(current), dtype=np.int64)
     groups[order] = pd.factorize(current["group"].to_numpy()[order])[0]
@@ -76,7 +78,8 @@ def _earlier_ids(current: pd.DataFrame, previous: pd.DataFrame, old_ids: Ints) -
     earlier = np.full(len(current), NONE)
     for source in previous["source"].unique():
         now, then = (current["source"] == source).to_numpy(), (previous["source"] == source).to_numpy()
-        rows = pc.index_in(pa.array(current["id"][now]), pa.array(previous["id"][then])).fill_null(NONE).to_numpy()
+        rows = pc.index_in(pa.array(current["id"][now], TEXT), pa.array(previous["id"][then], TEXT))
+        rows = rows.fill_null(NONE).to_numpy()
         earlier[now] = np.where(rows == NONE, NONE, old_ids[then][rows])
     return earlier
 

@@ -38,11 +38,11 @@ def frame_of(
     names: Sequence[str], columns: Sequence[pa.Array], where: str, lines: ArrayLike | None = None
 ) -> pd.DataFrame:
     """The index is named `line`. Where there are no lines it is named `row`, and counts from 1."""
-    limits.check_columns(len(names), where)
     if lines is None:
         index: pd.Index = pd.RangeIndex(1, len(columns[0]) + 1 if columns else 1, name="row")
     else:
         index = pd.Index(np.asarray(lines, dtype=np.int64), name="line")
+    limits.check_shape(len(index), len(names), where)
     kept = [
         (" ".join(name.split()) or f"column_{number}", column)
         for number, (name, column) in enumerate(zip(names, columns, strict=True), start=1)

@@ -37,8 +37,10 @@ def read_delimited(path: Path) -> pd.DataFrame:
     else:
         separator = _separator(text, "\t" if ".tsv" in path.name.lower() else ",")
     head = _head(text, separator)
+    if not head and text.strip(f'{separator}" \t\r\n'):
+        raise limits.long_cell(f"{where}, first row")
     header = find_header(head, where)
-    limits.check_columns(len(header.cells), where)
+    limits.check_shape(text.count("\n") or text.count("\r"), len(header.cells), where)
     # "id, name, city": the space belongs to the separator.
     spaced = len(header.cells) > 1 and all(cell.startswith(" ") for cell in header.cells[1:] if cell)
     body = None if spaced else _regular_body(text, separator, header)
@@ -60,7 +62,7 @@ def _head(text: str, separator: str) -> list[Row]:
             line = reader.line_num + 1
             if len(head) == HEAD_ROWS or len(cells) > limits.MAX_COLUMNS:
                 break
-    return head or [Row(1, [text[: limits.MAX_CELL_LENGTH]])] * bool(text.strip(f"{separator} \t\r\n"))
+    return head
 
 
 def _separator(text: str, usual: str) -> str:
@@ -108,8 +110,9 @@ def _checked_body(text: str, separator: str, header_line: int, spaced: bool, whe
     lines = islice(_lines(text), header_line - 1, None)
     # Many programs write TSV with no quoting, where a quote is a character like any other.
     unquoted = separator == "\t" and not re.search(r'(?m)(^|\t)"[^"]*"(\t|\r?$)', text)
-    quoting = csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL
-    reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=spaced, strict=True)
+    reader = csv.reader(
+        lines, delimiter=separator, quotechar=None if unquoted else '"', skipinitialspace=spaced, strict=True
+    )
     rows, numbers, line = [], [], header_line
     try:
         for cells in reader:
@@ -134,7 +137,7 @@ def _check_widths(header: Row, rows: list[list[str]], lines: list[int], where: s
     named = max((number for number, name in enumerate(header.cells, start=1) if name.strip()), default=0)
     width = len(header.cells)
     if len(set(map(len, rows))) == 1 and len(rows[0]) >= named and not any("".join(row[width:]) for row in rows):
-        limits.check_columns(len(rows[0]), where)
+        limits.check_shape(len(rows), len(rows[0]), where)
         return
     for line, row in zip(lines, rows, strict=True):
         if not named <= len(row) <= width:

@@ -31,8 +31,8 @@ def read_json_lines(path: Path) -> pd.DataFrame:
             if len(column) < len(lines):
                 column.extend([None] * (len(lines) - len(column)))
             column.append(value)
-        limits.check_columns(len(columns), path.name)
         lines.append(line)
+        limits.check_shape(len(lines), len(columns), str(path))
     if not columns:
         raise PipelineError(f"{path} is empty. It needs one JSON object on each line.")
     texts = [values_text(column + [None] * (len(lines) - len(column))) for column in columns.values()]

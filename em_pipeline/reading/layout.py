@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 HEAD_ROWS = 100  # filled rows in which the header is looked for
 NUMBER = re.compile(r"[-+]?[\d.,]*\d")
+UNIT = re.compile(r"[$€£¥%]|[(\[]?(USD|EUR|GBP|[kc]?m|k?g|lbs?|years|[$€£¥%])[)\]]?")
 DATE_OR_EMAIL = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\S+@\S+\.\w+")
 
 
@@ -53,9 +54,11 @@ def _header_place(head: Sequence[Row]) -> int:
     widest = max(widths)
     fullest = widths.index(widest)
     for place, row in enumerate(head[:fullest]):
-        set_apart = head[fullest].line - row.line > fullest - place
+        below, gap_follows = head[place + 1], head[fullest].line - row.line > fullest - place
+        details = gap_follows and row.filled == row.cells[:2]  # "Exported, 31 January"
+        groups = place + 1 == fullest and _names_an_id(below) and not any(map(_is_value, below.filled))
         unnamed_index = widths[place] == widest - 1 == len(row.cells) - 1 and not row.cells[0].strip()
-        if unnamed_index or _names_an_id(row) or (2 * widths[place] > widest and not set_apart):
+        if unnamed_index or _names_an_id(row) or not (2 * widths[place] <= widest or details or groups):
             break
     else:
         place = fullest
@@ -99,7 +102,12 @@ def table_under(
             empty &= np.asarray(is_blank(column))
     table = frame_of(names, columns, where, lines)
     table = table[~empty] if empty.any() else table
-    for what, left_out in (("repeats the header", _repeated_headers(table, header)), ("holds totals", _totals(table))):
+    others = {
+        "repeats the header": _repeated_headers(table, header),
+        "holds units": _units(table),
+        "holds totals": _totals(table),
+    }
+    for what, left_out in others.items():
         if len(left_out):
             more = f", like {len(left_out) - 1:,} more" if len(left_out) > 1 else ""
             log.warning("%s: line %d %s and was left out%s.", where, left_out[0], what, more)
@@ -115,6 +123,15 @@ def _repeated_headers(table: pd.DataFrame, header: Row) -> pd.Index:
         if (column := " ".join(name.split())) in table:
             table = table[table[column].isin([name, f"\ufeff{name}", f'\ufeff"{name}"'])]
     return table.index
+
+
+def _units(table: pd.DataFrame) -> pd.Index:
+    """The first row, if all that it has is the likes of $ and (kg), and nothing in the first column."""
+    if len(table) > 1:
+        first, *rest = (cell.strip() for cell in table.iloc[0])
+        if not first and all(UNIT.fullmatch(cell) for cell in rest if cell):
+            return table.index[:1]
+    return table.index[:0]
 
 
 def _totals(table: pd.DataFrame) -> pd.Index:

@@ -6,6 +6,7 @@ MAX_BYTES = 2_000_000_000  # after decompression
 MAX_LINES = 50_000_000
 MAX_LINE_BYTES = 16_000_000
 MAX_COLUMNS = 1_500  # PostgreSQL, where results may be published, stops at 1,600
+MAX_CELLS = 200_000_000  # even a blank takes memory
 MAX_CELL_LENGTH = 1_000_000
 
 
@@ -19,9 +20,11 @@ def check_lines(count: int, where: str) -> None:
         raise PipelineError(f"{where} has more than the limit of {MAX_LINES:,} lines. Split it.")
 
 
-def check_columns(count: int, where: str) -> None:
-    if count > MAX_COLUMNS:
+def check_shape(rows: int, columns: int, where: str) -> None:
+    if columns > MAX_COLUMNS:
         raise PipelineError(f"{where} has more than the limit of {MAX_COLUMNS:,} columns. Keep only those that matter.")
+    if rows * columns > MAX_CELLS:
+        raise PipelineError(f"{where} has more than the limit of {MAX_CELLS:,} cells. Split it, or drop columns.")
 
 
 def long_cell(place: str) -> PipelineError:

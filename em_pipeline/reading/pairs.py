@@ -121,7 +121,7 @@ def _named_sources(written: pd.Series, sources: list[str], where: str) -> pd.Ser
 def _implied_sources(
     ids: pd.DataFrame, sources: list[str], known: Mapping[str, pd.Index], where: str
 ) -> tuple[str, ...]:
-    """The source of each id column: by the columns' names (idAbt, idBuy), else by the known ids, else by order."""
+    """The source of each id column: by the columns' names (idCrm, idShop), else by the known ids, else by order."""
     if len(sources) == 1 or ids.empty:
         return sources[0], sources[-1]
     hints = [_source_in_name(column, sources) for column in ids.columns]

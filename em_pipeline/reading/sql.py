@@ -28,7 +28,6 @@ def read_sql(url: str, table: str | None = None, query: str | None = None) -> pd
             everything = sa.select(sa.text("*")).select_from(sa.table(name, schema=schema or None))
             result = connection.execute(everything, execution_options={"stream_results": True})
         names = list(result.keys())
-        limits.check_columns(len(names), where.capitalize())
         batches, size = [], 0
         for rows in result.partitions(BATCH_ROWS):
             batches.append([values_text(values) for values in zip(*rows, strict=True)])

@@ -18,7 +18,7 @@ from em_pipeline.reading.values import series_text, value_text
 
 
 def file_format(path: Path) -> str:
-    """ "xlsx", "parquet", "jsonl" or, for any other ending, "csv"."""
+    """One of xlsx, parquet, jsonl and, for any other ending, csv."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     formats = {"xlsx": (".xlsx", ".xlsm"), "parquet": (".parquet", ".pq"), "jsonl": (".jsonl", ".ndjson", ".json")}
     return next((name for name, suffixes in formats.items() if suffix in suffixes), "csv")
@@ -27,6 +27,8 @@ def file_format(path: Path) -> str:
 def read_table(path: Path | str) -> pd.DataFrame:
     path = Path(path)
     try:
+        if path.stat().st_size == 0:
+            raise PipelineError(f"{path} is empty.")
         match file_format(path):
             case "xlsx":
                 from em_pipeline.reading.workbook import read_workbook  # openpyxl is slow to import

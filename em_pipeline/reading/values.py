@@ -30,7 +30,7 @@ def value_text(value: Any) -> str:
         return ""
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
-    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < LARGEST_WHOLE:
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < LARGEST_WHOLE:
         return str(int(value))
     if isinstance(value, Decimal):
         return format(value, "f")

@@ -46,14 +46,15 @@ def _sheets(path: Path) -> dict[str, list[Row]]:
 
 def _rows(sheet: Any, where: str) -> list[Row]:
     sheet.reset_dimensions()  # some programs declare too few rows, and the rest would go unread
-    rows = []
+    rows, width = [], 0
     for line, cells in enumerate(sheet.iter_rows(), start=1):
         texts = [_cell_text(cell) for cell in cells]
         while texts and not texts[-1].strip():
             texts.pop()
         if texts:
-            limits.check_columns(len(texts), where)
             rows.append(Row(line, texts))
+            width = max(width, len(texts))
+            limits.check_shape(len(rows), width, where)
     return rows
 
 

@@ -1,0 +1,175 @@
+import csv
+import gzip
+import io
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from em_pipeline.errors import PipelineError
+from em_pipeline.reading import limits
+from em_pipeline.reading.tables import read_table
+
+CLEAN = 'id,name,city,price\n007,José Müller,Zürich,12.50\n2,"Smith, Ann",,3\n3,N/A,Œuvre – Nord,4\n'  # noqa: RUF001
+ROWS = [["007", "José Müller", "Zürich", "12.50"], ["2", "Smith, Ann", "", "3"], ["3", "N/A", "Œuvre – Nord", "4"]]  # noqa: RUF001
+HEADER = ["id", "name", "city", "price"]
+
+
+def written(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(rows)
+    return text.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="people.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(tmp_path / name)
+
+    return read
+
+
+SAME_TABLE = {
+    "clean": CLEAN,
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old mac line ends": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "semicolons": written([HEADER, *ROWS], delimiter=";"),
+    "tabs": written([HEADER, *ROWS], delimiter="\t"),
+    "bars": written([HEADER, *ROWS], delimiter="|"),
+    "declared separator": "sep=^\n" + written([HEADER, *ROWS], delimiter="^"),
+    "all quoted": written([HEADER, *ROWS], quoting=csv.QUOTE_ALL),
+    "spaces after separators": CLEAN.replace(",", ", ").replace("Smith,  ", "Smith, "),
+    "spaces in headers": CLEAN.replace("id,name,", " id ,name ,"),
+    "title": "Customers, north\n\n" + CLEAN,
+    "title without a gap": "Customers\n" + CLEAN,
+    "title saved by a spreadsheet": "Customers,,,\n,,,\n" + CLEAN,
+    "title over semicolons": "Customers, north\n" + written([HEADER, *ROWS], delimiter=";"),
+    "export details": "Exported,2024-01-31\nBy,ann\n\n" + CLEAN,
+    "group names": "Key,Person,,Money\n" + CLEAN,
+    "units": CLEAN.replace("price\n", "price\n,,,$\n"),
+    "totals": CLEAN + "Total,,,19.5\n",
+    "empty rows": "\n" + CLEAN.replace("\n2,", "\n\n,,,\n2,") + "\n\n",
+    "a line of spaces": CLEAN.replace("\n2,", "\n  \n2,"),
+    "separator ends each line": CLEAN.replace("\n", ",\n"),
+    "separator ends each record": CLEAN.replace("\n", ",\n").replace("price,", "price"),
+    "separator ends the header": CLEAN.replace("price", "price,"),
+    "files joined": CLEAN.replace("\n2,", "\n\ufeffid,name,city,price\n2,"),
+}
+
+
+@pytest.mark.parametrize("variant", SAME_TABLE)
+def test_a_file_as_people_save_it_is_the_clean_table(read, variant):
+    table = read(SAME_TABLE[variant])
+    assert list(table.columns) == HEADER
+    assert table.to_numpy().tolist() == ROWS
+
+
+@pytest.mark.parametrize("name", ["people.csv.gz", "PEOPLE.TSV.GZ"])
+def test_gzip(read, name):
+    assert read(gzip.compress(SAME_TABLE["tabs"].encode("utf-16")), name).to_numpy().tolist() == ROWS
+
+
+def test_rows_that_are_left_out_are_logged_by_line(read, caplog):
+    read("Customers\n" + CLEAN.replace("\n2,", "\nid,name,city,price\n2,") + "Total,,,19.5\n")
+    assert "header is on line 2" in caplog.text
+    assert "line 4 repeats the header" in caplog.text
+    assert "line 7 holds totals" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "rows"),
+    [
+        ("name,staff\nShell,5\nBP,7\nTotal,9\n", ["name", "staff"], 3),
+        (",name\n0,Ann\n1,Bob\n", ["column_1", "name"], 2),
+        ("name,,city\n\nAnn,x,Leeds\n", ["name", "column_2", "city"], 1),
+        ("id,name,,\na,Ann,x,y\n", ["id", "name", "column_3", "column_4"], 1),
+        ("id,phone,phone,phone_2\n1,2,3,4\n", ["id", "phone", "phone_3", "phone_2"], 1),
+        ('name\nAnn\n"Smith, Bob"\nname\n', ["name"], 3),
+        ("name;price\nA, B, C;1,5\nD, E, F;2,5\n", ["name", "price"], 2),
+        ("country,2019,2020\nPeru,1,2\n", ["country", "2019", "2020"], 1),
+        ('id,"first\nname"\n1,Ann\n', ["id", "first name"], 1),
+        ("id,name", ["id", "name"], 0),
+    ],
+)
+def test_unusual_tables_lose_nothing(read, text, columns, rows):
+    table = read(text)
+    assert (list(table.columns), len(table)) == (columns, rows)
+
+
+def test_quotes_in_unquoted_tsv_are_text(read):
+    table = read('id\tname\n1\t"Weird Al" Yankovic\n2\t"open\n3\t12" single\n', "songs.tsv")
+    assert table["name"].tolist() == ['"Weird Al" Yankovic', '"open', '12" single']
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            'id,name\n1,"two\nlines"\n2,Smith, Ann\n3,Bob\n',
+            r"line 4: the header \(line 1\) has 2 cells but this row has 3",
+        ),
+        ("id,name,city\n1,Ann,Leeds\n2,Bo", "line 3: .* this row has 2.*complete"),
+        ("name\nSmith, Ann\nJones, Bob\n", "line 2: .* this row has 2"),
+        ('id,name\n1,"Ann\n2,Bob\n', "line 2: a quoted cell is never closed"),
+        ('id,name\n1,"Ann\n2,Bob\n3,"Cy"\n', "line 2: a quoted cell is never closed"),
+        ("1,Ann,Leeds\n2,Bob,York\n", "line 1: this is a record, not column names"),
+        ("", "is empty"),
+        (",,\n \n", "is empty"),
+        (b"id,name\n1,\x81\x8d\n", "is not text in UTF-8, UTF-16 or Windows-1252"),
+        (b"PK\x03\x04\x14\x00,\x00\n", "is not a table"),
+        ("id,name\n1," + "x" * 1_000_001, "line 2.*longer than the limit of 1,000,000 characters"),
+        ("x" * 1_000_001 + "\n1\n", "first row.*longer than the limit of 1,000,000 characters"),
+        ("id, name\n1, " + "x" * 1_000_001, "line 2.*longer than the limit of 1,000,000 characters"),
+        (",".join(f"c{number}" for number in range(1501)), "limit of 1,500 columns"),
+    ],
+    ids=range(14),
+)
+def test_refusals_name_the_file_the_line_and_the_cause(read, content, message):
+    with pytest.raises(PipelineError, match=f"people.csv.*{message}"):
+        read(content)
+
+
+def test_unreadable_files(read, tmp_path):
+    with pytest.raises(PipelineError, match=r"absent\.csv does not exist"):
+        read_table(tmp_path / "absent.csv")
+    with pytest.raises(PipelineError, match="cannot be read: Is a directory"):
+        read_table(tmp_path)
+    with pytest.raises(PipelineError, match="cut short"):
+        read(gzip.compress(CLEAN.encode())[:-12], "people.csv.gz")
+
+
+@pytest.mark.parametrize(
+    ("limit", "line"), [("MAX_BYTES", "1,a\n"), ("MAX_LINES", "\n"), ("MAX_CELLS", ",\n"), ("MAX_LINE_BYTES", "a")]
+)
+def test_limits_apply_after_decompression(read, monkeypatch, limit, line):
+    monkeypatch.setattr(limits, limit, 5000)
+    with pytest.raises(PipelineError, match="limit of 5,000"):
+        read(gzip.compress(("id,name\n" + line * 20_000).encode()), "people.csv.gz")
+
+
+CELLS = st.text(st.sampled_from('ab1 ,;|\t"\r\né€') | st.characters(codec="utf-8"), max_size=6)
+
+
+@settings(derandomize=True, deadline=None, max_examples=250)
+@given(
+    rows=st.lists(st.lists(CELLS, min_size=2, max_size=2), max_size=5),
+    separator=st.sampled_from(",;|\t"),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    irregular=st.booleans(),
+)
+def test_whatever_python_writes_comes_back_with_its_line(tmp_path_factory, rows, separator, encoding, irregular):
+    rows = [[f"k{number}", *row] for number, row in enumerate(rows)]
+    text, lines = written([["id", "a", "b"]], delimiter=separator) + " \r\n" * irregular, []
+    for row in rows:
+        lines.append(len(text.encode().splitlines()) + 1)
+        text += written([row], delimiter=separator)
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    path.write_bytes(text.encode(encoding))
+    table = read_table(path)
+    assert (table.to_numpy().tolist(), table.index.tolist()) == (rows, lines)
