@@ -18,8 +18,8 @@ KnownIds = Mapping[str, Collection[str]]  # source to its ids
 SIDES = ("left", "right")
 ID_COLUMNS = [("leftid", "rightid"), ("ltableid", "rtableid"), ("id1", "id2"), ("idl", "idr"), ("left", "right")]
 LABEL_COLUMNS = ["label", "same", "match", "ismatch"]
-YES = ["1", "1.0", "1,0", "yes", "y", "true"]
-NO = ["0", "0.0", "0,0", "no", "n", "false"]
+YES = ["1", "yes", "y", "true"]
+NO = ["0", "no", "n", "false"]
 
 
 def read_pairs(path: Path | str, sources: Sequence[str], known_ids: KnownIds | None = None) -> pd.DataFrame:
@@ -92,14 +92,14 @@ def _labels(table: pd.DataFrame, label_column: str | None, id_columns: list[str]
     """Whether each row is a match, without the rows that were left unanswered."""
     if label_column is None:
         for column in table.columns.difference(id_columns):
-            words = table[column].str.strip().str.lower()
+            words = _words(table[column])
             if words.isin(NO).any() and words.isin([*YES, *NO, ""]).all() and "source" not in name_words(column):
                 raise PipelineError(
                     f"{where}: the column {column!r} looks like labels. "
                     "Name it label, or remove it if every pair is a match."
                 )
         return pd.Series(True, table.index)
-    words = table[label_column].str.strip().str.lower()
+    words = _words(table[label_column])
     words = words[words != ""]
     _refuse(
         ~words.isin(YES + NO),
@@ -107,6 +107,11 @@ def _labels(table: pd.DataFrame, label_column: str | None, id_columns: list[str]
         f"the {label_column} column must say yes or no (or 1/0, y/n, true/false). Leave it blank to skip the pair.",
     )
     return words.isin(YES)
+
+
+def _words(labels: pd.Series) -> pd.Series:
+    """1.0, 1,00 and 1.0e+00 are all 1."""
+    return labels.str.strip().str.lower().str.replace(r"^([01])(?:[.,]0+)?(?:e[-+]?0+)?$", r"\1", regex=True)
 
 
 def _named_sources(written: pd.Series, sources: list[str], where: str) -> pd.Series:

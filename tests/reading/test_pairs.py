@@ -39,7 +39,7 @@ def test_each_id_finds_its_source(read, text, sources, known, expected):
 
 
 def test_label_words(read):
-    words = ["1", "0", "1.0", "0.0", "", "Yes", " no ", "Y", "n", " ", "TRUE", "false"]
+    words = ["1", "0", "1.0", "0.00E+00", "", "Yes", " no ", "Y", "n", " ", "TRUE", "false"]
     pairs = read("left_id,right_id,label\n" + "".join(f"a,b,{word}\n" for word in words))
     assert pairs["same"].tolist() == [True, False] * 5
     assert pairs["line"].tolist() == [2, 3, 4, 5, 7, 8, 9, 10, 12, 13]
