@@ -25,7 +25,8 @@ class Hnsw(NamedTuple):
 
 
 FAST = Hnsw(links=12, build_breadth=24, search_breadth=16, compact=True, cost=8_000)
-PAPER = Hnsw(links=64, build_breadth=32, search_breadth=32, compact=False, cost=30_000)
+# The parameters in the paper.
+THOROUGH = Hnsw(links=64, build_breadth=32, search_breadth=32, compact=False, cost=30_000)
 
 GPU_MAX_K = 2048
 # Past this many neighbours HNSW saves little, and it cannot reach every member of a large group of equal vectors.
@@ -69,10 +70,10 @@ class VectorIndex:
 
 def threshold_join(indexed: Vectors, queries: Vectors, threshold: float) -> Neighbours:
     """Every pair at least as similar as the threshold, in the order of `VectorIndex.nearest`."""
-    index = VectorIndex(indexed, len(queries), PAPER)
+    index = VectorIndex(indexed, len(queries), THOROUGH)
     parts: list[Neighbours] = []
     pending = np.arange(len(queries))
-    k = round(PAPER.search_breadth * (2 - threshold))
+    k = round(THOROUGH.search_breadth * (2 - threshold))
     while len(pending):
         cut_off = []
         for batch in np.array_split(pending, 1 + len(pending) * k // RESULTS_AT_ONCE):

@@ -16,7 +16,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from em_pipeline.candidates.vector_join import VectorIndex, Vectors
+from em_pipeline.candidates.vector_join import THOROUGH, VectorIndex, Vectors
 from em_pipeline.graph import matching_list, skip_gram
 from em_pipeline.graph.matching_list import Entries
 from em_pipeline.graph.record_graph import RECORD, Nodes, RecordGraph
@@ -149,7 +149,7 @@ class GraphMatcher:
     def _search(
         self, vectors: Vectors, nodes: Nodes, asking: NDArray[np.bool_], searched: NDArray[np.bool_]
     ) -> Entries:
-        index = VectorIndex(vectors if searched.all() else vectors[searched], int(asking.sum()))
+        index = VectorIndex(vectors if searched.all() else vectors[searched], int(asking.sum()), THOROUGH)
         asked, rows, similarities = index.nearest(vectors[asking], self.settings.searched + 1)  # one may be itself
         found = matching_list.entries(nodes[asking][asked], nodes[searched][rows], similarities)
         return matching_list.leading(found[found["node"] != found["other"]], self.settings.searched)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from em_pipeline.candidates import vector_join
-from em_pipeline.candidates.vector_join import FAST, PAPER, VectorIndex, threshold_join
+from em_pipeline.candidates.vector_join import FAST, THOROUGH, VectorIndex, threshold_join
 
 
 def clustered(count, seed, clusters=100, noise=0.3):
@@ -21,7 +21,7 @@ def kind(request, monkeypatch):
     if request.param == "hnsw":
         monkeypatch.setattr(faiss, "get_num_gpus", lambda: 0)
     if request.param != "exact":
-        monkeypatch.setattr(vector_join, "PAPER", PAPER._replace(cost=0))
+        monkeypatch.setattr(vector_join, "THOROUGH", THOROUGH._replace(cost=0))
     return request.param
 
 
