@@ -52,7 +52,9 @@ class _Sampled:
 
     def __post_init__(self) -> None:
         text, quantity = canonical(self.values, self.kind)
-        self.median = quantity.abs().median() if quantity.count() >= 30 else np.nan
+        if self.kind == "code":
+            quantity = canonical(self.values, "number")[1]
+        self.median = quantity.abs().median() if quantity.count() >= 30 and self.kind != "date" else np.nan
         counts = Counter(word for value in text for word in value.replace("-", " ").split())
         total = counts.total()
         self.words = {word: (count / total) ** 0.5 for word, count in counts.items()}
@@ -123,8 +125,8 @@ def _join_alike(groups: list[list[_Sampled]], columns: list[_Sampled]) -> list[l
 
 def _unit(column: _Sampled, group: list[_Sampled]) -> float:
     """The factor that brings a column's amounts to the scale of the field's middle column."""
-    medians = sorted(other.median for other in group if other.kind == "number" and other.median > 0)
-    if column.kind != "number" or not column.median > 0:
+    medians = sorted(other.median for other in group if other.median > 0)
+    if not column.median > 0:
         return 1.0
     ratio = medians[(len(medians) - 1) // 2] / column.median
     factors = [factor for unit in _UNITS for factor in (unit, 1 / unit)]
@@ -138,7 +140,8 @@ def _field(name: str, group: list[_Sampled], declared: Kind | None) -> Field:
     # A column of dates is read as dates whatever its counterpart holds, such as bare years.
     readings = {
         column.source: Column(
-            kind="date" if column.kind == "date" and not declared else kind, unit=_unit(column, group)
+            kind="date" if column.kind == "date" and not declared else kind,
+            unit=_unit(column, group) if kind == "number" else 1.0,
         )
         for column in group
     }

@@ -61,8 +61,7 @@ def _read_numbers(values: pd.Series) -> pd.Series:
 
 
 def detect_kind(column: str, sample: pd.Series) -> Kind:
-    """Judges from the distinct values of a sample."""
-    values = sample.drop_duplicates().reset_index(drop=True)
+    values = sample.reset_index(drop=True)
     cleaned = _text(clean(values))
     filled = (cleaned != "") & ~cleaned.isin(_PLACEHOLDERS)
     values, cleaned = values[filled].reset_index(drop=True), cleaned[filled].reset_index(drop=True)

@@ -1,0 +1,111 @@
+"""Matching tasks for training the prior: each public set as it is, and reshaped into what other users may bring.
+
+The reshapings matter as much as the sets. They show the networks tables with no matches, with few, with duplicates on
+one side, with a handful of rows, and with values in the wrong column.
+"""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from em_pipeline.entities.clustering import components
+from em_pipeline.reading.pairs import read_pairs
+from em_pipeline.reading.tables import read_table
+from em_pipeline.records.table import Records
+
+SOURCE, ENTITY = "_source", "_entity"
+RESHAPED_RECORDS = 4000
+# These sets' truth lists only matches between the tables, and a table has many duplicates of its own.
+UNLISTED_DUPLICATES = {"dblp_scholar", "walmart_amazon", "amazon_google"}
+
+
+@dataclass
+class Task:
+    set_name: str
+    shape: str
+    rows: pd.DataFrame  # every record, with its source and its true entity
+
+    def records(self) -> tuple[Records, np.ndarray]:
+        """The records, and each one's true entity by position."""
+        rows = self.rows.set_axis([f"{number:07}" for number in range(len(self.rows))]).sort_values(
+            SOURCE, kind="stable"
+        )
+        tables = {str(source): table.drop(columns=[SOURCE, ENTITY]) for source, table in rows.groupby(SOURCE)}
+        tables = {source: table.dropna(axis=1, how="all").fillna("") for source, table in tables.items()}
+        return Records(tables), rows[ENTITY].to_numpy()
+
+
+def load_set(folder: Path) -> pd.DataFrame:
+    tables = {path.stem: read_table(path) for path in sorted(folder.glob("*.csv")) if path.stem.startswith("table")}
+    records = Records({source: table.set_index(table.columns[0]) for source, table in tables.items()})
+    truth = read_pairs(folder / "truth.csv", list(tables))
+    left, right = (records.positions(truth[f"{end}_source"], truth[f"{end}_id"]) for end in ("left", "right"))
+    rows = pd.concat(records.tables.values(), ignore_index=True)
+    return rows.assign(**{SOURCE: records.keys["source"], ENTITY: components(len(rows), left, right)})
+
+
+def _some_entities(rows: pd.DataFrame, record_count: int, random: np.random.Generator) -> pd.DataFrame:
+    """Whole entities, with those that have matches drawn first when they would otherwise be rare."""
+    sizes = rows[ENTITY].value_counts().sort_index()
+    eagerness = np.where(sizes > 1, 0.3 / np.clip((sizes > 1).mean(), 1e-3, 0.3), 1)
+    sizes = sizes.iloc[np.argsort(random.exponential(size=len(sizes)) / eagerness)]
+    return rows[rows[ENTITY].isin(sizes.index[sizes.cumsum() - sizes < record_count])]
+
+
+def _one_each(rows: pd.DataFrame, spared: float, random: np.random.Generator) -> pd.DataFrame:
+    """One record of each entity, except for a share of the entities, which stay whole."""
+    whole = random.random(rows[ENTITY].max() + 1) < spared
+    return rows[~rows[ENTITY].duplicated() | whole[rows[ENTITY]]]
+
+
+def _misplaced(rows: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+    rows = rows.copy()
+    columns = rows.columns.drop([SOURCE, ENTITY])
+    main = max(columns, key=lambda column: rows[column].nunique())
+    for column in columns.drop(main):
+        moved = (random.random(len(rows)) < 0.3) & rows[column].notna() & rows[main].notna()
+        rows.loc[moved, main] += " " + rows.loc[moved, column]
+        rows.loc[moved, column] = ""
+    return rows
+
+
+def _layouts(name: str, rows: pd.DataFrame, random: np.random.Generator) -> dict[str, pd.DataFrame]:
+    """The same records, dealt into sources in other ways."""
+    if rows[SOURCE].nunique() > 1:
+        return {"as given": rows} | ({} if name in UNLISTED_DUPLICATES else {"one table": rows.assign(**{SOURCE: "a"})})
+    dealt = rows.assign(**{SOURCE: random.choice(["a", "b"], len(rows))})
+    return {
+        "as given": rows,
+        "many to many": dealt,
+        "one to many": dealt[(dealt[SOURCE] == "b") | ~dealt.duplicated([SOURCE, ENTITY])],
+        "one to one": dealt.drop_duplicates([SOURCE, ENTITY]),
+    }
+
+
+def tasks_of(name: str, rows: pd.DataFrame, stranger: pd.DataFrame) -> Iterator[Task]:
+    """`stranger` is a set about something else altogether."""
+    random = np.random.default_rng(zlib.crc32(name.encode()))
+    yield Task(name, "whole", rows)
+    sample = _some_entities(rows, RESHAPED_RECORDS, random).sample(frac=1, random_state=random)
+    layouts = _layouts(name, sample, random)
+    shapes = {shape: layout for shape, layout in layouts.items() if shape != "as given"}
+    for shape, layout in list(layouts.items())[:2]:
+        shapes[f"{shape}, thinned"] = layout.sample(frac=0.5, random_state=random)
+        shapes[f"{shape}, few matches"] = _one_each(layout, 0.08, random)
+        shapes[f"{shape}, no matches"] = _one_each(layout, 0, random)
+    shapes["misplaced"] = _misplaced(sample, random)
+    shapes["small"] = _some_entities(sample, 400, random)
+    for number, size in enumerate([2, 3, 4, 6, 8, 12, 20, 40, 80] * 2):
+        layout = list(layouts.values())[number % len(layouts)]
+        layout = _one_each(layout, random.choice([0, 0.3, 1, 1]), random).groupby(ENTITY).head(4)
+        shapes[f"tiny {number}"] = _some_entities(layout, size, random)
+    unrelated = [table[table[SOURCE] == table[SOURCE].iloc[0]][:500] for table in (sample, stranger)]
+    unrelated = [table.assign(**{SOURCE: source}) for source, table in zip("ab", unrelated, strict=True)]
+    shapes["unrelated"] = pd.concat(unrelated).assign(**{ENTITY: lambda both: np.arange(len(both))})
+    for shape, reshaped in shapes.items():
+        if reshaped[SOURCE].nunique() > 1 or name not in UNLISTED_DUPLICATES:
+            yield Task(name, shape, reshaped)

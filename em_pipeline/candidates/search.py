@@ -1,0 +1,188 @@
+"""The pairs worth scoring: each record's lexical and vector neighbours in each source that it is compared with.
+
+Beside `left` and `right`, the result has `found` (false for a labelled pair that search missed), `copy` (a record and
+its exact copy in one source: only the first of those is searched for) and, for the default method, the similarities of
+whole records from `similarities`. It is sorted by pair.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from em_pipeline.candidates.lexical import LexicalIndex
+from em_pipeline.pairs import (
+    Columns,
+    carried,
+    distinct,
+    ends,
+    from_keys,
+    in_chunks,
+    keys_of,
+    label_of,
+    pair_keys,
+    places,
+    shared_entries,
+    touching,
+)
+from em_pipeline.records.serialized import Serialized
+from em_pipeline.records.table import Earlier, Positions
+from em_pipeline.records.terms import Terms, row_sums
+from em_pipeline.settings import MatchingSettings
+from em_pipeline.thresholds.em_join import FLOOR
+
+NEIGHBOURS = 12
+_FEWEST_NEIGHBOURS = 3
+_VECTOR_SHARE = 3  # vector search adds one neighbour for this many lexical ones
+# A record whose neighbours are all this alike may be in a large entity, and is asked for more.
+_CROWDED = 0.55
+_WIDER_SEARCHES = (4, 16)
+
+
+def similarities(terms: Terms, left: Positions, right: Positions) -> Columns:
+    """The cosines of words and of trigrams, and the rarity of the shared words added up."""
+
+    def measure(chunk: slice) -> Columns:
+        words = shared_entries(terms.words.vectors, left[chunk], right[chunk])
+        trigrams = shared_entries(terms.trigrams.vectors, left[chunk], right[chunk])
+        return {
+            "words": row_sums(words, words.data),
+            "trigrams": row_sums(trigrams, trigrams.data),
+            "evidence": row_sums(words, terms.words.rarity[words.indices]),
+        }
+
+    return in_chunks(measure, len(left), "Comparing candidates")
+
+
+def searches(serialized: Serialized) -> Iterator[tuple[Positions, list[tuple[Positions, int]]]]:
+    """For each source: its searchable records, and each group of records that looks among them, with its k."""
+    searchable = (serialized.originals == np.arange(len(serialized))) & (serialized.frame["content"] != 0).to_numpy()
+    members = [np.flatnonzero(searchable & (serialized.source_numbers == s)) for s in range(len(serialized.compared))]
+    for target, indexed in enumerate(members):
+        askers = []
+        for source in np.flatnonzero(serialized.compared[target]):
+            # A large table's records are reached by the small one's searches, and need few of their own.
+            share = min(1, len(indexed) / max(len(members[source]), 1)) / serialized.compared[source].sum()
+            askers.append((members[source], max(_FEWEST_NEIGHBOURS, round(NEIGHBOURS * share)) + int(source == target)))
+        yield indexed, askers
+
+
+def _measured(terms: Terms, keys: Positions) -> pd.DataFrame:
+    pairs = from_keys(keys)
+    return pairs.assign(**similarities(terms, *ends(pairs)))
+
+
+def _lexical_pairs(terms: Terms, index: LexicalIndex, queries: Positions, k: int) -> Iterator[pd.DataFrame]:
+    for width in (k, *(NEIGHBOURS * factor for factor in _WIDER_SEARCHES)):
+        asked, found = index.nearest(terms, queries, width)
+        keys = pair_keys(asked, found)
+        pairs = _measured(terms, unique := distinct(keys))
+        yield pairs
+        alike = (pairs["trigrams"].to_numpy() >= _CROWDED)[places(unique, keys)]
+        queries = np.flatnonzero(np.bincount(asked[alike]) >= 0.9 * width)
+        if not len(queries):
+            return
+
+
+def _neighbours(serialized: Serialized, embeddings: np.ndarray, asking: np.ndarray) -> tuple[pd.DataFrame, Positions]:
+    """The lexical neighbours, measured, and the keys of the vector neighbours."""
+    from em_pipeline.candidates.vector_join import VectorIndex
+
+    lexical, vector = [], [np.empty(0, np.int64)]
+    for indexed, askers in searches(serialized):
+        askers = [(records[asking[records]], k) for records, k in askers if asking[records].any()]
+        if not askers or not len(indexed):
+            continue
+        words = LexicalIndex(serialized.terms, indexed)
+        vectors = VectorIndex(embeddings[indexed], sum(len(queries) for queries, _ in askers))
+        for queries, k in askers:
+            lexical += _lexical_pairs(serialized.terms, words, queries, k)
+            rows, found, _ = vectors.nearest(embeddings[queries], k // _VECTOR_SHARE + 1)
+            vector.append(pair_keys(queries[rows], indexed[found]))
+    return pd.concat([_measured(serialized.terms, vector[0]), *lexical]), np.concatenate(vector)
+
+
+def _threshold_join(serialized: Serialized, embeddings: np.ndarray, asking: np.ndarray, floor: float) -> Positions:
+    from em_pipeline.candidates.vector_join import threshold_join
+
+    keys = [np.empty(0, np.int64)]
+    for indexed, askers in searches(serialized):
+        for records, _ in askers:
+            # The join is symmetric: when every record asks, one direction finds all.
+            if len(indexed) and asking[records].any() and (records[0] >= indexed[0] or not asking.all()):
+                queries = records[asking[records]]
+                rows, found, _ = threshold_join(embeddings[indexed], embeddings[queries], floor)
+                keys.append(pair_keys(queries[rows], indexed[found]))
+    return np.concatenate(keys)
+
+
+def between_originals(serialized: Serialized, pairs: pd.DataFrame) -> Positions:
+    """The key of each pair once its records stand for their exact copies."""
+    left, right = ends(pairs)
+    return pair_keys(serialized.originals[left], serialized.originals[right])
+
+
+def _copies_across_sources(serialized: Serialized) -> Positions:
+    """Search may overlook an exact copy in another source among many near ones."""
+    records = pd.DataFrame({"content": serialized.frame["content"], "at": serialized.originals})
+    records = records[(records["at"] == records.index) & (records["content"] != 0)]
+    records = records[records["content"].duplicated(keep=False)]
+    joined = records.merge(records, on="content")
+    return pair_keys(joined["at_x"].to_numpy(), joined["at_y"].to_numpy())
+
+
+def find_candidates(
+    serialized: Serialized,
+    embeddings: np.ndarray,
+    labels: pd.DataFrame,
+    settings: MatchingSettings,
+    earlier: Earlier[pd.DataFrame] | None = None,
+    proposed: pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """`proposed` are further pairs to consider, such as the graph matcher's neighbours."""
+    is_copy = serialized.originals != np.arange(len(serialized))
+    asking = np.ones(len(serialized), bool)
+    known, wanted = [], [_copies_across_sources(serialized)]
+    if earlier:
+        before = carried(earlier.result, earlier.positions)
+        asking = earlier.positions < 0
+        # A copy whose original has gone now stands for itself.
+        asking[before["right"][before["copy"] & (before["right"] >= 0)]] = True
+        before = before[before["found"] & (before["left"] >= 0) & (before["right"] >= 0)]
+        known.append(before[~touching(before, is_copy)].drop(columns=["found", "copy"]))
+    if proposed is not None:
+        sources = [serialized.source_numbers[records] for records in ends(proposed)]
+        wanted.append(between_originals(serialized, proposed[serialized.compared[*sources]]))
+    if settings.method == "em-join":
+        wanted.append(_threshold_join(serialized, embeddings, asking, min(FLOOR, settings.threshold or FLOOR)))
+    else:
+        lexical, vector = _neighbours(serialized, embeddings, asking)
+        known.append(lexical)
+        wanted.append(vector)
+
+    copies = pair_keys(serialized.originals[is_copy], np.flatnonzero(is_copy))
+    found = distinct(np.concatenate([*map(keys_of, known), *wanted]))
+    labelled = between_originals(serialized, labels)
+    keys = distinct(np.concatenate([found, copies, labelled, keys_of(labels)]))
+    pairs = from_keys(keys := keys[keys >> 32 != keys & 0xFFFFFFFF])
+    originals = between_originals(serialized, pairs)
+    pairs["copy"] = originals >> 32 == originals & 0xFFFFFFFF
+    pairs["found"] = pairs["copy"] | (places(found, originals) >= 0)
+    return pairs if settings.method == "em-join" else _with_similarities(serialized.terms, pairs, pd.concat(known))
+
+
+def _with_similarities(terms: Terms, pairs: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
+    rows = np.full(len(pairs) + 1, -1)
+    rows[places(keys_of(pairs), keys_of(known))] = np.arange(len(known))
+    missing = (rows := rows[:-1]) < 0
+    for name, measured in similarities(terms, *ends(pairs[missing])).items():
+        values = np.append(known[name].to_numpy(), np.float32(0))[rows]
+        values[missing] = measured
+        pairs[name] = values
+    return pairs
+
+
+def candidate_recall(candidates: pd.DataFrame, labels: pd.DataFrame) -> float | None:
+    """The share of the pairs labelled the same that search found by itself."""
+    found = candidates["found"].to_numpy()[label_of(candidates, labels) == 1]
+    return float(found.mean()) if len(found) else None

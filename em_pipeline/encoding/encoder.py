@@ -1,0 +1,93 @@
+"""Choosing and tuning the encoder, and turning records into unit vectors."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from em_pipeline.encoding.examples import labelled_examples, own_examples, seen_by_encoder
+from em_pipeline.encoding.static import BASE_MODEL, StaticEncoder
+from em_pipeline.records.serialized import Serialized
+from em_pipeline.records.table import Earlier
+from em_pipeline.settings import MatchingSettings
+
+if TYPE_CHECKING:
+    from em_pipeline.encoding.transformer import TransformerEncoder
+
+_STATIC_EPOCHS = 10
+_STATIC_OWN_EXAMPLES = 4096
+_TRANSFORMER_EPOCHS = 1
+_TRANSFORMER_EXAMPLES_OF_EACH_KIND = 500
+
+
+@dataclass(frozen=True)
+class Encoder:
+    model: "StaticEncoder | TransformerEncoder"
+    summary: dict[str, str | int]
+
+    def save(self, folder: Path) -> None:
+        """The folder loads with `SentenceTransformer(folder)`."""
+        self.model.save(folder)
+        (folder / "summary.json").write_text(json.dumps(self.summary))
+
+
+def load_encoder(folder: Path) -> Encoder:
+    summary = json.loads((folder / "summary.json").read_bytes())
+    if summary["kind"] == "static":
+        return Encoder(StaticEncoder.load(folder), summary)
+    from em_pipeline.encoding.transformer import TransformerEncoder
+
+    return Encoder(TransformerEncoder.load(folder), summary)
+
+
+def _tuned(model: "StaticEncoder | TransformerEncoder", base: str, examples: pd.DataFrame, epochs: int) -> Encoder:
+    if epochs and len(examples):
+        model.tune(examples["left"], examples["right"], examples["same"], epochs)
+    kind = "static" if isinstance(model, StaticEncoder) else "transformer"
+    return Encoder(model, {"kind": kind, "base_model": base, "epochs": epochs, "examples": len(examples)})
+
+
+def _fit_static(serialized: Serialized, examples: pd.DataFrame, epochs: int | None) -> Encoder:
+    model = StaticEncoder.started_for(serialized.texts)
+    if epochs == 0:
+        return _tuned(model, BASE_MODEL, examples[:0], 0)
+    on_own = _tuned(model, BASE_MODEL, own_examples(serialized, _STATIC_OWN_EXAMPLES), epochs or 1)
+    return _tuned(model, BASE_MODEL, examples, epochs or _STATIC_EPOCHS) if examples["same"].any() else on_own
+
+
+def _balanced(serialized: Serialized, labelled: pd.DataFrame) -> pd.DataFrame:
+    """As many matches as non-matches, the labelled ones first: a transformer's loss needs both, and is slow."""
+    own = own_examples(serialized, _TRANSFORMER_EXAMPLES_OF_EACH_KIND)
+    mismatched = own.assign(right=np.roll(own["right"], 1), same=False)[: len(own) - 1]
+    examples = pd.concat([labelled.sample(frac=1, random_state=0), own, mismatched], ignore_index=True)
+    return examples.groupby("same").head(_TRANSFORMER_EXAMPLES_OF_EACH_KIND)
+
+
+def fit_encoder(serialized: Serialized, labels: pd.DataFrame, settings: MatchingSettings) -> Encoder:
+    published = settings.method == "em-join"
+    examples = labelled_examples(serialized, labels if published else labels[seen_by_encoder(serialized, labels)])
+    if not published and settings.encoder is None:
+        return _fit_static(serialized, examples, settings.epochs)
+    from em_pipeline.encoding.transformer import PAPER_EPOCHS, PAPER_MODEL, TransformerEncoder
+
+    base = settings.encoder or PAPER_MODEL
+    usual_epochs = PAPER_EPOCHS if published else _TRANSFORMER_EPOCHS
+    return _tuned(
+        TransformerEncoder.pretrained(base),
+        base,
+        examples if published else _balanced(serialized, examples),
+        usual_epochs if settings.epochs is None else settings.epochs,
+    )
+
+
+def embed(encoder: Encoder, serialized: Serialized, earlier: Earlier[np.ndarray] | None = None) -> np.ndarray:
+    if earlier is None or not len(earlier.result):
+        return encoder.model.encode(serialized.texts)
+    embeddings = earlier.result[earlier.positions]
+    changed = earlier.positions < 0
+    if changed.any():
+        embeddings[changed] = encoder.model.encode(serialized.texts[changed])
+    return embeddings

@@ -1,0 +1,1 @@
+"""From scored pairs to matches, entities with stable ids, and golden records."""

@@ -1,0 +1,65 @@
+"""Average-linkage clustering of a sparse graph of probabilities, under constraints.
+
+Two clusters merge when the pairs between them are, on average, above the threshold, so a few false links cannot join
+two large groups. Every pair of clusters that prefer each other merges in the same round, which gives the result of
+merging one at a time (Sumengen et al., "Scaling Hierarchical Agglomerative Clustering to Billion-sized Datasets", 2021).
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from em_pipeline.pairs import pair_keys
+from em_pipeline.records.table import Positions
+
+# Search gives a record only so many neighbours. Past this many a record, a missing pair says nothing.
+_PAIRS_EXPECTED_OF_A_RECORD = 5
+
+
+def components(count: int, left: np.ndarray, right: np.ndarray) -> Positions:
+    graph = coo_array((np.ones(len(left), bool), (left, right)), shape=(count, count))
+    return connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def agglomerate(
+    groups: Positions,
+    edges: pd.DataFrame,
+    members: np.ndarray,
+    compared: np.ndarray,
+    exclusive: np.ndarray,
+    threshold: float,
+) -> Positions:
+    """Merges the starting `groups` and returns each record's cluster.
+
+    `edges` has left, right and weight, where minus infinity forbids a merge. `members` counts each group's records by
+    source, `compared` says which sources' records are compared, and a cluster holds at most one record of each source
+    that is `exclusive`.
+    """
+    one, other, total = groups[edges["left"]], groups[edges["right"]], edges["weight"].to_numpy(float)
+    pairs, members = np.ones(len(total)), members.astype(float)
+    merged_into = np.arange(len(members))
+    while True:
+        apart = one != other
+        slots, keys = pd.factorize(pair_keys(one[apart], other[apart]))
+        one, other = keys >> 32, keys & 0xFFFFFFFF
+        total, pairs = (np.bincount(slots, values[apart], len(keys)) for values in (total, pairs))
+        ours, theirs = members[one], members[other]
+        possible = np.einsum("ps,ps->p", ours @ compared, theirs)
+        expected = _PAIRS_EXPECTED_OF_A_RECORD * np.minimum(ours.sum(axis=1), theirs.sum(axis=1))
+        average = total / np.maximum(pairs, np.minimum(possible, expected))
+        eligible = np.flatnonzero((average >= threshold) & ~(ours * theirs)[:, exclusive].any(axis=1))
+        if not len(eligible):
+            return components(len(members), np.arange(len(members)), merged_into)[groups]
+
+        # Scrambling breaks ties so that a group of equals halves each round.
+        eligible = eligible[np.lexsort((pd.util.hash_array(keys[eligible]), average[eligible].round(4)))]
+        preference = np.arange(len(eligible))
+        best = np.full(len(members), -1)
+        for clusters in (one, other):
+            np.maximum.at(best, clusters[eligible], preference)
+        mutual = eligible[(best[one[eligible]] == preference) & (best[other[eligible]] == preference)]
+        members[one[mutual]] += members[other[mutual]]
+        merged_into[other[mutual]] = one[mutual]
+        live = (best[one] >= 0) & (best[other] >= 0)
+        one, other, total, pairs = merged_into[one[live]], merged_into[other[live]], total[live], pairs[live]

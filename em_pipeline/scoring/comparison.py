@@ -1,0 +1,205 @@
+"""Comparing two records, as wholes and field by field.
+
+Whole-record features do not care which column a word is in, so they survive misplaced values and differing columns.
+Each field's comparison is also reduced to one of a few levels, whose worth `field_weights` learns from the data.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+import pyarrow.compute as pc
+from rapidfuzz.distance import LCSseq
+from rapidfuzz.fuzz import partial_ratio
+from rapidfuzz.process import cpdist
+from scipy.sparse import csr_array
+
+from em_pipeline.pairs import Columns, in_chunks
+from em_pipeline.records.serialized import Serialized
+from em_pipeline.records.table import Positions
+from em_pipeline.records.terms import FIELD_BITS, row_sums, rows_of, with_data
+from em_pipeline.settings import Kind
+
+_LONGEST_COMPARED = 120  # characters of a value; words are compared in full
+_LONGEST_SEARCHED = 400  # characters of a record in which the other's code is looked for
+_SIMILARITY_STEPS = [0.15, 0.35, 0.55, 0.72, 0.86]
+_CONTAINED = 0.95
+
+
+class Level(IntEnum):
+    BLANK = 0
+    ELSEWHERE = 1  # blank in one record, whose other fields hold the value
+    DIFFERENT = 2
+    BARELY_ALIKE = 3
+    SOMEWHAT_ALIKE = 4
+    ALIKE = 5
+    VERY_ALIKE = 6
+    NEARLY_EQUAL = 7
+    CONTAINED = 8  # one value is part of the other, or is found in another field
+    EQUAL = 9
+
+
+@dataclass(frozen=True)
+class _Field:
+    kind: Kind
+    codes: np.ndarray  # a record's place in the three arrays below
+    texts: np.ndarray
+    lengths: np.ndarray
+    rarity: np.ndarray
+    quantities: np.ndarray
+    mass: np.ndarray  # the rarity of each record's words in this field, added up
+
+
+def _closeness(kind: Kind, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """From 1 for equal quantities to 0 for unrelated ones, on a logarithmic scale."""
+    gap = np.abs(one - other)
+    if kind == "coordinate":  # degrees: ten metres to ten kilometres
+        return np.clip(np.log10(0.1 / (gap + 1e-9)) / 3, 0, 1)
+    if kind == "date":  # days
+        return np.clip(0.7 - np.log10(gap + 1) / 4, 0, 1)
+    return np.clip(np.log10((np.abs(one) + np.abs(other) + 1e-9) / (2 * gap + 1e-9)) / 2.2, 0, 1)
+
+
+class Comparer:
+    def __init__(self, serialized: Serialized) -> None:
+        terms = serialized.terms
+        words, held = terms.words, terms.fields
+        self._rarity, self._held = words.rarity, held
+        self._present = with_data(held, np.ones(held.nnz, np.int64))
+        self.surprise = np.float32(np.log(terms.record_count + 10))  # the rarity that singles one record out
+        has_digit = np.asarray(pc.match_substring_regex(words.vocabulary, r"\d"))
+        lengths = np.asarray(pc.utf8_length(words.vocabulary))
+        is_code = has_digit & (lengths >= 5 - ~np.asarray(pc.utf8_is_digit(words.vocabulary)))
+        self._classes = {"letters": ~has_digit, "numbers": has_digit & ~is_code, "codes": is_code}
+        rarity = words.rarity[held.indices]
+        self._masses = {name: row_sums(held, rarity * mask[held.indices]) for name, mask in self._classes.items()}
+        self._fields = [self._field(serialized, number, rarity) for number in range(len(serialized.schema.fields))]
+        self.compared_fields = [
+            number
+            for number, field in enumerate(serialized.schema.fields)
+            if len(field.columns) > 1 or serialized.layout.deduplicate
+        ]
+
+        # Each record's most telling code, to look for in the other's text with the spaces taken out.
+        worth = with_data(held, words.vectors.data * (is_code * (1 + np.minimum(lengths, 12) / 12))[held.indices])
+        best = np.maximum.reduceat(np.append(worth.data, 0), worth.indptr[:-1])[rows_of(worth)]
+        chosen = (worth.data == best) & (best > 0)
+        codes = words.vocabulary.take(worth.indices[chosen]).to_numpy(zero_copy_only=False)
+        by_spelling = np.argsort(pc.rank(words.vocabulary.take(worth.indices[chosen]), tiebreaker="first"))
+        self._codes = np.full(len(serialized), "", object)
+        self._codes[rows_of(worth)[chosen][by_spelling]] = codes[by_spelling]
+        self._squashed = serialized.texts.str.replace(" ", "").str.slice(0, _LONGEST_SEARCHED).to_numpy(object)
+
+    def _field(self, serialized: Serialized, number: int, word_rarity: np.ndarray) -> _Field:
+        encoded = pc.dictionary_encode(serialized.values(number))
+        codes = encoded.indices.to_numpy()
+        texts = pc.utf8_slice_codeunits(pc.replace_substring(encoded.dictionary, "-", " "), 0, _LONGEST_COMPARED)
+        lengths = pc.utf8_length(texts).to_numpy()
+        counts = np.bincount(codes[serialized.originals == np.arange(len(codes))], minlength=len(texts))
+        return _Field(
+            serialized.schema.fields[number].kind,
+            codes,
+            texts.to_numpy(zero_copy_only=False),
+            lengths,
+            np.log((counts[lengths > 0].sum() + 3) / np.maximum(counts - 1, 1)).astype(np.float32),
+            serialized.quantities(number),
+            row_sums(self._held, word_rarity * (self._held.data >> min(number, FIELD_BITS) & 1)),
+        )
+
+    def compare(self, left: Positions, right: Positions, details: bool = False) -> Columns:
+        """Whole-record features, and `levels` and `rarities` with a column a compared field. With `details`, also
+        the measurements behind each level."""
+        return in_chunks(lambda chunk: self._compare(left[chunk], right[chunk], details), len(left), "Comparing pairs")
+
+    def _compare(self, left: Positions, right: Positions, details: bool) -> Columns:
+        # The shared words twice over, with the fields that hold them on the left and on the right.
+        shared = self._held[left].multiply(self._present[right])
+        right_bits = self._present[left].multiply(self._held[right]).data
+        rarity = self._rarity[shared.indices]
+        features = self._whole_record(left, right, shared, rarity)
+        measured = []
+        for number in self.compared_fields:
+            in_left, in_right = (bits >> min(number, FIELD_BITS) & 1 for bits in (shared.data, right_bits))
+            masses = [row_sums(shared, rarity * mask) for mask in (in_left & in_right, in_left, in_right)]
+            measured.append(_compare_field(self._fields[number], left, right, *masses))
+        table = {
+            name: np.array([field[name] for field in measured], np.float32).reshape(len(measured), len(left)).T
+            for name in ("level", "rarity", "spelling", "inside", "overlap", "found_less", "found_more", "closeness")
+        }
+        levels = table["level"].astype(np.uint8)
+        filled = levels > Level.ELSEWHERE
+        count = np.maximum(filled.sum(axis=1), 1)
+        worth = filled * table["rarity"]
+        spelling = np.nan_to_num(table["spelling"])
+        features |= {
+            "fields_filled": np.log(count),
+            "fields_equal": (levels == Level.EQUAL).sum(axis=1) / count,
+            "fields_spelling": (spelling * worth).sum(axis=1) / (worth.sum(axis=1) + 1e-3),
+            "fields_worst": np.where(filled, spelling, 1).min(axis=1, initial=1),
+            "fields_agreeing": np.log1p((worth * (levels >= Level.VERY_ALIKE)).sum(axis=1) / self.surprise),
+            "fields_clashing": np.log1p((worth * (levels <= Level.SOMEWHAT_ALIKE)).sum(axis=1) / self.surprise),
+        }
+        features = {name: values.astype(np.float32) for name, values in features.items()}
+        features |= {"levels": levels, "rarities": table["rarity"]}
+        return features | {"details": np.hstack(list(table.values()))} if details else features
+
+    def _whole_record(self, left: Positions, right: Positions, shared: csr_array, rarity: np.ndarray) -> Columns:
+        features = {}
+        for name, mask in self._classes.items():
+            both = row_sums(shared, rarity * mask[shared.indices])
+            alone = np.maximum(self._masses[name][np.stack([left, right])] - both, 0)
+            less, more = alone.min(axis=0), alone.max(axis=0)
+            features |= {
+                f"{name}_shared": np.log1p(both / self.surprise),
+                f"{name}_unshared_less": np.log1p(less / self.surprise),
+                f"{name}_unshared_more": np.log1p(more / self.surprise),
+                f"{name}_contained": (both + 0.5) / (both + less + 1),
+            }
+        inside = np.full((2, len(left)), -1, np.float32)
+        for side, (own, other) in enumerate([(left, right), (right, left)]):
+            coded = self._masses["codes"][own] > 0
+            found = cpdist(self._codes[own[coded]], self._squashed[other[coded]], scorer=partial_ratio, score_cutoff=70)
+            inside[side, coded] = np.maximum(found - 70, 0) / 30
+        return features | {"code_inside_less": inside.min(axis=0), "code_inside_more": inside.max(axis=0)}
+
+
+def _compare_field(
+    field: _Field, left: Positions, right: Positions, in_both: np.ndarray, of_left: np.ndarray, of_right: np.ndarray
+) -> Columns:
+    one, other = field.codes[left], field.codes[right]
+    shorter = np.minimum(field.lengths[one], field.lengths[other])
+    filled = shorter > 0
+    equal, differing = filled & (one == other), filled & (one != other)
+    common = np.where(equal, shorter, np.nan)
+    common[differing] = cpdist(field.texts[one[differing]], field.texts[other[differing]], scorer=LCSseq.similarity)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        spelling = 2 * common / (field.lengths[one] + field.lengths[other])
+        inside = common / shorter
+        overlap = in_both / np.sqrt(field.mass[left] * field.mass[right])
+        found = of_left / field.mass[left], of_right / field.mass[right]
+    closeness = _closeness(field.kind, field.quantities[left], field.quantities[right])
+
+    # Unrelated strings have about a third of their characters in common.
+    similarity = np.clip((spelling - 0.35) / 0.65, 0, 1)
+    if field.kind in ("name", "text"):
+        similarity = np.fmax(similarity if field.kind == "name" else similarity**2, overlap)
+    elif field.kind == "date":
+        similarity = np.fmax(similarity, closeness)
+    elif field.kind != "code":
+        similarity = np.where(np.isnan(closeness), similarity, closeness)
+    level = Level.DIFFERENT + np.digitize(similarity, _SIMILARITY_STEPS)
+    found_more = np.fmax(*found)
+    if field.kind in ("name", "text", "code"):
+        level[((found_more >= _CONTAINED) | (inside == 1)) & (level < Level.NEARLY_EQUAL)] = Level.CONTAINED
+    level[equal] = Level.EQUAL
+    level[~filled] = np.where(found_more[~filled] >= _CONTAINED, Level.ELSEWHERE, Level.BLANK)
+    return {
+        "level": level,
+        "rarity": np.minimum(field.rarity[one], field.rarity[other]) * filled,
+        "spelling": spelling,
+        "inside": inside,
+        "overlap": overlap,
+        "found_less": np.fmin(*found),
+        "found_more": found_more,
+        "closeness": closeness,
+    }

@@ -1,0 +1,107 @@
+"""What agreeing or disagreeing on each field is worth in this data, learned without labels.
+
+This is the model of Fellegi and Sunter ("A Theory for Record Linkage", 1969), with one step of EM from the current
+beliefs about each pair, and equal values weighed by their own frequency. That model takes fields to be independent, so
+a logistic regression on the same levels, which shares weight between fields that repeat each other, is fitted beside it.
+"""
+
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+from scipy.special import expit
+
+from em_pipeline.pairs import Columns
+from em_pipeline.scoring.comparison import Level
+
+_PAIRS_FITTED = 20_000
+# How often true and random pairs reach each level before the data has spoken, and how many pairs that counts as.
+_USUAL_IF_SAME = np.array([0, 0.02, 0.04, 0.03, 0.03, 0.05, 0.07, 0.08, 0.08, 0.6])
+_USUAL_IF_RANDOM = np.array([0, 0.002, 0.7, 0.2, 0.06, 0.015, 0.005, 0.002, 0.006, 0.01])
+_USUAL_PAIRS = 5, 100
+_RIDGE = 3.0
+_WHOLE_RECORD = ["trigrams", "words", "cosine", "numbers_contained", "codes_contained", "code_inside_more"]
+
+
+def _shares(levels: np.ndarray, weights: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """A row a field: the share of its pairs at each level, blanks aside."""
+    counts = np.array([np.bincount(field, weights, len(Level)) for field in levels.T]).reshape(-1, len(Level)) + usual
+    counts[:, Level.BLANK] = 0
+    return np.maximum(counts / counts.sum(axis=1, keepdims=True), 1e-9)
+
+
+def _logistic_regression(design: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Newton's method, since the targets are probabilities and the columns few."""
+    coefficients = np.zeros(design.shape[1], np.float32)
+    ridge = np.full(design.shape[1], _RIDGE)
+    for _ in range(7):
+        fitted = expit(design @ coefficients)
+        scaled = design * np.sqrt(fitted * (1 - fitted))[:, None]
+        gradient = design.T @ (targets - fitted) - ridge * coefficients
+        coefficients += np.linalg.solve(scaled.T @ scaled + np.diag(ridge), gradient)
+    return coefficients
+
+
+def _continuous(pairs: Columns) -> np.ndarray:
+    whole = [4 * pairs[name] for name in _WHOLE_RECORD]
+    return np.column_stack([np.ones_like(whole[0]), *whole, pairs["rarities"] * (pairs["levels"] == Level.EQUAL) / 4])
+
+
+class FieldWeights(BaseModel):
+    log_if_same: list[list[float]]  # by field and level
+    log_if_random: list[list[float]]
+    level_coefficients: list[list[float]]
+    coefficients: list[float]
+    matches: float  # how many the beliefs add up to
+    usual_total: float = 0  # the mean and spread of a match's total weight
+    spread: float = 1
+
+    @classmethod
+    def fit(cls, pairs: Columns, beliefs: np.ndarray, random_levels: np.ndarray) -> Self:
+        matches, step = float(beliefs.sum()), len(beliefs) // _PAIRS_FITTED + 1
+        pairs, beliefs = {name: values[::step] for name, values in pairs.items()}, beliefs[::step].astype(np.float32)
+        levels = pairs["levels"]
+        indicators = (levels[:, :, None] == np.arange(len(Level))) & (levels[:, :, None] != Level.BLANK)
+        used = indicators.sum(axis=0) > 0
+        solved = _logistic_regression(np.hstack([indicators[:, used], _continuous(pairs)], dtype="f"), beliefs)
+        level_coefficients = np.zeros(used.shape)
+        level_coefficients[used] = solved[: used.sum()]
+        everyone = np.ones(len(random_levels))
+        weights = cls(
+            log_if_same=np.log(_shares(levels, beliefs**2, _USUAL_PAIRS[0] * _USUAL_IF_SAME)).tolist(),
+            log_if_random=np.log(_shares(random_levels, everyone, _USUAL_PAIRS[1] * _USUAL_IF_RANDOM)).tolist(),
+            level_coefficients=level_coefficients.tolist(),
+            coefficients=solved[used.sum() :].tolist(),
+            matches=matches,
+        )
+        totals, trust = weights.by_field(pairs).sum(axis=1), beliefs**2 / (np.sum(beliefs**2) + 1e-6)
+        weights.usual_total = float(trust @ totals)
+        weights.spread = float(np.sqrt(trust @ (totals - weights.usual_total) ** 2 + 4))
+        return weights
+
+    @staticmethod
+    def _looked_up(table: list[list[float]], levels: np.ndarray) -> np.ndarray:
+        return np.array(table, np.float32).reshape(-1, len(Level))[np.arange(levels.shape[1]), levels]
+
+    def by_field(self, pairs: Columns) -> np.ndarray:
+        """The log of how much likelier each field's level is for a match than for two random records."""
+        levels = pairs["levels"]
+        if_random = np.where(levels == Level.EQUAL, -pairs["rarities"], self._looked_up(self.log_if_random, levels))
+        return (self._looked_up(self.log_if_same, levels) - if_random) * (levels != Level.BLANK)
+
+    def features(self, pairs: Columns, surprise: float) -> Columns:
+        weights, levels = self.by_field(pairs), pairs["levels"]
+        total = weights.sum(axis=1)
+        regression = self._looked_up(self.level_coefficients, levels).sum(axis=1)
+        regression += _continuous(pairs) @ np.array(self.coefficients, np.float32)
+        oddness = -self._looked_up(self.log_if_same, levels) * (weights < 0)
+        return {
+            "regression": np.clip(regression, -10, 10),
+            "weight": np.arcsinh((total - surprise) / 4),
+            "weight_among_matches": np.clip((total - self.usual_total) / self.spread, -6, 3),
+            "weight_against": np.log1p(-np.minimum(weights, 0).sum(axis=1)),
+            "weight_of_worst": weights.min(axis=1, initial=0),
+            "weight_of_best": weights.max(axis=1, initial=0) / surprise,
+            "oddness": oddness.max(axis=1, initial=0),
+            "weights_support": np.full(len(total), self.matches / (self.matches + 20), np.float32),
+        }

@@ -1,0 +1,220 @@
+"""Fitting the scorer to a project's data, and scoring candidates with it.
+
+The prior scores every pair with no labels, and labels fit a correction on top of it. Under `method: em-join` the score
+is the cosine and nothing is fitted.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+from scipy.special import expit
+
+from em_pipeline.candidates.search import between_originals, searches
+from em_pipeline.encoding.examples import seen_by_encoder
+from em_pipeline.pairs import Columns, carried, ends, from_keys, in_chunks, keys_of, label_of, places, touching
+from em_pipeline.records.serialized import Serialized
+from em_pipeline.records.table import Earlier
+from em_pipeline.scoring.comparison import Comparer
+from em_pipeline.scoring.competition import Contest
+from em_pipeline.scoring.correction import Correction, fit_correction
+from em_pipeline.scoring.network import Network, load_network
+from em_pipeline.scoring.prior import LEAST_SCREENED, SHIPPED, STAGES, Adaptation, Evidence, screening_features
+from em_pipeline.settings import MatchingSettings
+
+_RANDOM_PAIRS = 4000
+# A source has duplicates when this share of the records that match in it match more than one of its records.
+_SHARE_WITH_DUPLICATES = 0.03
+
+
+class Scorer(BaseModel):
+    by_cosine: bool = False
+    prior: str | None = None
+    adaptations: list[Adaptation] = []
+    correction: Correction | None = None
+    duplicates: dict[str, bool] = {}  # whether each source holds duplicates of its own
+    summary: dict[str, str | int | float] = {}
+
+    def network(self, stage: str) -> Network:
+        return load_network(Path(self.prior or SHIPPED) / f"{stage}.safetensors")
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "scorer.json").write_text(self.model_dump_json(), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls.model_validate_json((folder / "scorer.json").read_bytes())
+
+
+def cosines(embeddings: np.ndarray, pairs: pd.DataFrame) -> np.ndarray:
+    left, right = ends(pairs)
+
+    def measure(chunk: slice) -> Columns:
+        return {"cosine": np.einsum("ij,ij->i", embeddings[left[chunk]], embeddings[right[chunk]])}
+
+    return in_chunks(measure, len(left), "Comparing vectors")["cosine"]
+
+
+def random_levels(serialized: Serialized, comparer: Comparer) -> np.ndarray:
+    """How the fields compare between records picked at random."""
+    random = np.random.default_rng(0)
+    sides = [(indexed, records) for indexed, askers in searches(serialized) for records, _ in askers]
+    drawn = [
+        [random.choice(records, _RANDOM_PAIRS // len(sides) + 1) for records in side]
+        for side in sides
+        if all(map(len, side))
+    ]
+    left, right = np.hstack([np.empty((2, 0), np.int64), *drawn])
+    _, first = np.unique(left << 32 | right, return_index=True)
+    first = first[left[first] != right[first]]
+    return comparer.compare(left[first], right[first])["levels"]
+
+
+def source_sizes(serialized: Serialized) -> np.ndarray:
+    return np.array([len(indexed) for indexed, _ in searches(serialized)])
+
+
+def scored_directly(serialized: Serialized, candidates: pd.DataFrame) -> np.ndarray:
+    """Exact copies are not: they take the score of their originals."""
+    return ~touching(candidates, serialized.originals != np.arange(len(serialized)))
+
+
+@dataclass
+class Screening:
+    """The candidates between originals, each with its label (or NaN) and the screen's features and verdict."""
+
+    serialized: Serialized
+    pairs: pd.DataFrame
+    known: np.ndarray
+    features: Columns
+    log_odds: np.ndarray
+
+    @classmethod
+    def of(cls, scorer: Scorer, serialized: Serialized, candidates: pd.DataFrame, labels: pd.DataFrame) -> Self:
+        pairs = candidates[scored_directly(serialized, candidates)]
+        features = screening_features(serialized, pairs)
+        # Where labels on copies disagree, "same" outranks "different".
+        of_originals = from_keys(between_originals(serialized, labels)).assign(same=labels["same"].to_numpy(bool))
+        known = label_of(pairs, of_originals.groupby(["left", "right"], as_index=False).max())
+        return cls(serialized, pairs, known, features, scorer.network(STAGES[0]).log_odds(features))
+
+    def passed(self, least: float) -> np.ndarray:
+        return (expit(self.log_odds) >= least) | (self.known == 1)
+
+    def evidence(self, rows: np.ndarray, comparer: Comparer, embeddings: np.ndarray, details: bool) -> Evidence:
+        pairs, known = self.pairs[rows], self.known[rows]
+        features = {name: values[rows] for name, values in self.features.items()}
+        features |= comparer.compare(*ends(pairs), details) | {"cosine": cosines(embeddings, pairs)}
+        evidence = Evidence(features, Contest(*ends(pairs), self.serialized.source_numbers), comparer.surprise, known)
+        if details:
+            flattered = ~np.isnan(known) & seen_by_encoder(self.serialized, pairs)
+            features["fair_cosine"] = np.where(flattered, np.nan, features["cosine"])
+        return evidence
+
+
+def _scores(serialized: Serialized, candidates: pd.DataFrame, pairs: pd.DataFrame, values: np.ndarray) -> pd.DataFrame:
+    """The candidates that were scored in full, or stand for one that was, or are copies."""
+    at = places(keys_of(pairs), between_originals(serialized, candidates))
+    content = serialized.frame["content"].to_numpy()
+    left, right = ends(candidates)
+    exact = (content[left] == content[right]) & (content[left] != 0)
+    scores = candidates[["left", "right", "found"]].assign(score=np.where(exact, 1, np.append(values, 0)[at]))
+    return scores[exact | (at >= 0)].astype({"score": np.float32}).reset_index(drop=True)
+
+
+def _by_cosine(embeddings: np.ndarray, candidates: pd.DataFrame) -> pd.DataFrame:
+    return candidates[["left", "right", "found"]].assign(score=np.minimum(cosines(embeddings, candidates), 1))
+
+
+def _with_duplicates(serialized: Serialized, scores: pd.DataFrame, settings: MatchingSettings) -> dict[str, bool]:
+    left, right = ends(scores[scores["score"] >= 0.5])
+    asking, answering = np.append(left, right), np.append(right, left)
+    found = {}
+    for number, source in enumerate(serialized.layout.sources):
+        inside = serialized.source_numbers[asking] == number
+        counts = np.bincount(asking[(serialized.source_numbers[answering] == number) & ~inside])
+        repeated = (counts > 1).sum() > _SHARE_WITH_DUPLICATES * (counts > 0).sum()
+        found[source] = bool(repeated or (inside & (serialized.source_numbers[answering] == number)).any())
+    return found | settings.duplicates
+
+
+def fit_scorer(
+    serialized: Serialized,
+    embeddings: np.ndarray,
+    candidates: pd.DataFrame,
+    labels: pd.DataFrame,
+    settings: MatchingSettings,
+) -> tuple[Scorer, pd.DataFrame]:
+    """The scorer, and its scores. A labelled pair's score comes from a model that was not shown its label."""
+    if settings.method == "em-join":
+        return Scorer(by_cosine=True, summary={"score": "cosine"}), _by_cosine(embeddings, candidates)
+    scorer, comparer = Scorer(prior=settings.prior), Comparer(serialized)
+    screening = Screening.of(scorer, serialized, candidates, labels)
+    rows = screening.passed(LEAST_SCREENED) | ~np.isnan(screening.known)
+    evidence = screening.evidence(rows, comparer, embeddings, details=not labels.empty)
+    log_odds, levels, sizes = screening.log_odds[rows], random_levels(serialized, comparer), source_sizes(serialized)
+    for stage in STAGES[1:]:
+        scorer.adaptations.append(evidence.adapt(log_odds, levels, sizes))
+        features = evidence.round_features(log_odds, scorer.adaptations[-1])
+        log_odds = scorer.network(stage).log_odds(features)
+    if not labels.empty:
+        scorer.correction, log_odds = fit_correction(serialized.terms, evidence, features, log_odds)
+    scores = _scores(serialized, candidates, screening.pairs[rows], expit(log_odds))
+    scorer.duplicates = _with_duplicates(serialized, scores, settings)
+    scorer.summary = {
+        "score": "prior, corrected by labels" if scorer.correction else "prior, adapted to the data",
+        "pairs_compared_in_full": int(rows.sum()),
+        "expected_matches": round(float(scores["score"].sum())),
+    }
+    return scorer, scores
+
+
+def judge(scorer: Scorer, serialized: Serialized, evidence: Evidence, log_odds: np.ndarray) -> np.ndarray:
+    """The fitted scorer's log-odds, from the screen's."""
+    for stage, adaptation in zip(STAGES[1:], scorer.adaptations, strict=True):
+        features = evidence.round_features(log_odds, adaptation)
+        log_odds = scorer.network(stage).log_odds(features)
+    return scorer.correction.apply(serialized.terms, evidence, features, log_odds) if scorer.correction else log_odds
+
+
+def _with_neighbours(pairs: pd.DataFrame, records: np.ndarray) -> np.ndarray:
+    reached = records.copy()
+    reached[np.concatenate(ends(pairs[touching(pairs, records)]))] = True
+    return reached
+
+
+def score_pairs(
+    scorer: Scorer,
+    serialized: Serialized,
+    embeddings: np.ndarray,
+    candidates: pd.DataFrame,
+    labels: pd.DataFrame,
+    earlier: Earlier[pd.DataFrame] | None = None,
+) -> pd.DataFrame:
+    """With `earlier`, only the pairs that compete with a changed record's pairs are scored again."""
+    if scorer.by_cosine:
+        return _by_cosine(embeddings, candidates)
+    screening = Screening.of(scorer, serialized, candidates, labels)
+    kept = screening.passed(LEAST_SCREENED) | ~np.isnan(screening.known)
+    pairs = screening.pairs[kept]
+    values = np.full(len(pairs), np.nan)
+    if earlier:
+        before = carried(earlier.result, earlier.positions)
+        whole = (before["left"] >= 0) & (before["right"] >= 0)
+        values = np.append(before["score"][whole], np.nan)[places(keys_of(before[whole]), keys_of(pairs))]
+        disturbed = np.zeros(len(serialized) + 1, bool)
+        disturbed[np.concatenate([*ends(before[~whole]), *ends(pairs[np.isnan(values)])])] = True
+        values[touching(pairs, disturbed)] = np.nan
+    stale = np.isnan(values)
+    # A pair's score depends on its rivals, and theirs on their own.
+    region = np.zeros(len(serialized), bool)
+    region[np.concatenate(ends(pairs[stale]))] = True
+    context = touching(pairs, _with_neighbours(pairs, region))
+    kept[kept] = context
+    evidence = screening.evidence(kept, Comparer(serialized), embeddings, details=scorer.correction is not None)
+    values[stale] = expit(judge(scorer, serialized, evidence, screening.log_odds[kept]))[stale[context]]
+    return _scores(serialized, candidates, pairs, values)
