@@ -18,9 +18,23 @@ from em_pipeline.reading.tables import read_table
 from em_pipeline.records.table import Records
 
 SOURCE, ENTITY = "_source", "_entity"
-RESHAPED_RECORDS = 4000
+RESHAPED_RECORDS = 3000
 # These sets' truth lists only matches between the tables, and a table has many duplicates of its own.
 UNLISTED_DUPLICATES = {"dblp_scholar", "walmart_amazon", "amazon_google"}
+# What related things have in common: a household, an author's papers, an album's songs, a brand's products.
+_ADDRESS = ["surname", "street_number", "address_1", "address_2", "suburb", "postcode", "state"]
+SHARED_BY_RELATIVES = {
+    "febrl3": _ADDRESS,
+    "febrl4": _ADDRESS,
+    "historical_50k": ["birth_place", "postcode_fake", "occupation"],
+    "dblp_acm": ["authors", "venue", "year"],
+    "dblp_scholar": ["authors", "venue", "year"],
+    "cora": ["author", "venue", "year", "publisher", "address", "editor", "volume"],
+    "music_20k": ["artist", "album", "year", "language"],
+    "walmart_amazon": ["brand", "category"],
+    "amazon_google": ["manufacturer", "price"],
+    "fodors_zagat": ["addr", "city", "type"],
+}
 
 
 @dataclass
@@ -73,6 +87,26 @@ def _misplaced(rows: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
     return rows
 
 
+def _with_relatives(rows: pd.DataFrame, shared: list[str], largest: int, random: np.random.Generator) -> pd.DataFrame:
+    """Entities in families, whose records take the shared columns from records of the family's first entity."""
+    entities = pd.factorize(rows[ENTITY])[0]
+    sizes = random.integers(1, largest + 1, len(rows))
+    heads = np.repeat(np.cumsum(sizes) - sizes, sizes)[entities]
+    donors = pd.DataFrame({"head": entities, SOURCE: rows[SOURCE].to_numpy(), "donor": np.arange(len(rows))})
+    choices = donors.assign(head=heads).rename(columns={"donor": "row"}).merge(donors, on="head")
+    choices = choices.sample(frac=1, random_state=random)
+    choices = choices.assign(foreign=choices[f"{SOURCE}_x"] != choices[f"{SOURCE}_y"])
+    donor = choices.sort_values(["row", "foreign"], kind="stable").drop_duplicates("row")["donor"].to_numpy()
+    donor = np.where(heads == entities, np.arange(len(rows)), donor)
+    rows = rows.assign(**{column: rows[column].to_numpy()[donor] for column in shared})
+    if largest > 4:  # large families also share long boilerplate, which outweighs what tells their members apart
+        words = rows.drop(columns=[SOURCE, ENTITY]).stack().str.split().explode().dropna().to_numpy()
+        for column, length in (("series", 4), ("maker", 3), ("notice", 12)):
+            drawn = random.choice(words, (len(rows), length))[heads]
+            rows[column] = [" ".join(text[random.random(length) > 0.1]) for text in drawn]
+    return rows
+
+
 def _layouts(name: str, rows: pd.DataFrame, random: np.random.Generator) -> dict[str, pd.DataFrame]:
     """The same records, dealt into sources in other ways."""
     if rows[SOURCE].nunique() > 1:
@@ -98,8 +132,17 @@ def tasks_of(name: str, rows: pd.DataFrame, stranger: pd.DataFrame) -> Iterator[
         shapes[f"{shape}, few matches"] = _one_each(layout, 0.08, random)
         shapes[f"{shape}, no matches"] = _one_each(layout, 0, random)
     shapes["misplaced"] = _misplaced(sample, random)
+    if name in SHARED_BY_RELATIVES:
+        for shape, layout in list(layouts.items())[:2]:
+            for largest in (3, 12):
+                layout = _some_entities(layout, RESHAPED_RECORDS // 2, random).sample(frac=1, random_state=random)
+                related = _with_relatives(layout, SHARED_BY_RELATIVES[name], largest, random)
+                shapes[f"{shape}, families of {largest}"] = _one_each(related, random.choice([0.3, 0.9]), random)
+        for size in (3, 6, 12, 30):
+            few = _one_each(_some_entities(sample, 3 * size, random), 0.5, random).groupby(ENTITY).head(3)
+            shapes[f"tiny {size} relatives"] = _with_relatives(few, SHARED_BY_RELATIVES[name], 3, random)
     shapes["small"] = _some_entities(sample, 400, random)
-    for number, size in enumerate([2, 3, 4, 6, 8, 12, 20, 40, 80] * 2):
+    for number, size in enumerate([2, 2, 3, 3, 4, 5, 6, 8, 10, 12, 20, 40, 80]):
         layout = list(layouts.values())[number % len(layouts)]
         layout = _one_each(layout, random.choice([0, 0.3, 1, 1]), random).groupby(ENTITY).head(4)
         shapes[f"tiny {number}"] = _some_entities(layout, size, random)

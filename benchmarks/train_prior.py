@@ -27,8 +27,8 @@ from em_pipeline.records.serialized import serialize
 from em_pipeline.scoring.comparison import Comparer
 from em_pipeline.scoring.competition import Contest
 from em_pipeline.scoring.network import Network
-from em_pipeline.scoring.prior import LEAST_SCREENED, STAGES, Evidence, screening_features
-from em_pipeline.scoring.scorer import cosines, random_levels, scored_directly, source_sizes
+from em_pipeline.scoring.prior import LEAST_SCREENED, STAGES, Evidence
+from em_pipeline.scoring.scorer import Screening, random_levels, source_sizes
 from em_pipeline.settings import MatchingSettings
 
 NO_LABELS = pd.DataFrame({"left": [0], "right": [0], "same": [False], "chosen": [False]})[:0]
@@ -55,7 +55,7 @@ class Example:
     surprise: float
 
     def evidence(self, rows: np.ndarray) -> Evidence:
-        features = {name: values[rows] for name, values in (self.screening | self.comparison).items()}
+        features = {name: values[rows] for name, values in self.comparison.items()}
         contest = Contest(*ends(self.pairs[rows]), self.source_numbers)
         return Evidence(features, contest, self.surprise, np.full(rows.sum(), np.nan, np.float32))
 
@@ -66,16 +66,15 @@ def prepare(task: Task) -> Example:
     serialized = serialize(records, infer_schema(records, settings), settings)
     embeddings = embed(fit_encoder(serialized, NO_LABELS, settings), serialized)
     candidates = find_candidates(serialized, embeddings, NO_LABELS, settings)
-    pairs = candidates[scored_directly(serialized, candidates)]
-    left, right = ends(pairs)
-    comparer = Comparer(serialized)
+    screening, comparer = Screening.of(serialized, candidates, NO_LABELS), Comparer(serialized)
+    left, right = ends(screening.pairs)
     return Example(
         task.set_name,
         task.shape,
-        pairs[["left", "right"]],
+        screening.pairs[["left", "right"]],
         entities[left] == entities[right],
-        screening_features(serialized, pairs),
-        comparer.compare(left, right) | {"cosine": cosines(embeddings, pairs)},
+        screening.features,
+        screening.evidence(np.ones(len(left), bool), comparer, embeddings, details=False).features,
         serialized.source_numbers,
         source_sizes(serialized),
         random_levels(serialized, comparer),
@@ -145,7 +144,7 @@ def train(examples: list[Example]) -> dict[str, Network]:
     evidence = [example.evidence(kept) for example, kept in zip(examples, rows, strict=True)]
     for stage in STAGES[1:]:
         features = [
-            pairs.round_features(values, pairs.adapt(values, example.random_levels, example.source_sizes))
+            pairs.round_features(values, pairs.adapt(values, example.random_levels, example.source_sizes), False)
             for example, pairs, values in zip(examples, evidence, log_odds, strict=True)
         ]
         networks[stage] = fit_stage(examples, features, rows)

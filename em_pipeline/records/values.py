@@ -3,6 +3,10 @@
 "1.234,50 €" and "1234.5" are one number, "7 May 2013" and "2013-05-07" one date, "00421" and "421.0" one code.
 """
 
+import re
+import unicodedata
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -18,12 +22,37 @@ _DATE_FORMATS = [
     *("%d %m %y", "%m %d %y", "%d %b %y", "%b %d %y"),
 ]
 _LATEST_SHORT_YEAR = 2035
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = f"({'|'.join(_MONTHS)})[a-z]{{0,6}}"
+_DATE_IN_TEXT = rf"\b(?:(\d\d?)[- ]{_MONTH}[- ]|{_MONTH} (\d\d?) )(\d{{4}}|\d\d)\b"
+_DURATION_IN_TEXT = r"\b(\d\d?):([0-5]\d)\b"
 _MOST = 0.8  # the share of a column's values that decides its kind; the rest may be typing errors
 _WORDS_OF_FREE_TEXT = 6
 
 
 def _text(array: pa.Array) -> pd.Series:
     return pd.Series(array, dtype="str")
+
+
+def _rewritten(values: pd.Series, pattern: str, rewrite: Callable[[re.Match[str]], str]) -> pd.Series:
+    """Arrow finds the few values to which Python's slower substitution applies."""
+    found = np.asarray(pc.match_substring_regex(arrow_strings(values), pattern))
+    values = values.copy()
+    values[found] = values[found].str.replace(pattern, rewrite, regex=True)
+    return values
+
+
+def _date_words(match: re.Match[str]) -> str:
+    year = int(match[5])
+    if year < 100:
+        year += 2000 if year + 2000 <= _LATEST_SHORT_YEAR else 1900
+    return f"{year}-{_MONTHS.index(match[2] or match[3]) + 1:02}{int(match[1] or match[4]):02}"
+
+
+def _prose(values: pd.Series) -> pd.Series:
+    """Clean text, with any date or duration in it spelt as it would be in a column of its own."""
+    timed = _rewritten(values, _DURATION_IN_TEXT, lambda match: str(60 * int(match[1]) + int(match[2])))
+    return _rewritten(_text(clean(timed)), _DATE_IN_TEXT, _date_words)
 
 
 def _read_dates(cleaned: pd.Series) -> pd.Series:
@@ -50,11 +79,14 @@ def _read_dates(cleaned: pd.Series) -> pd.Series:
 
 def _read_numbers(values: pd.Series) -> pd.Series:
     """Amounts, with the decimal mark that most of the column uses, and durations in seconds."""
+    values = _rewritten(values, "[\uff01-\uff5e]", lambda match: unicodedata.normalize("NFKC", match[0]))
     bare = _text(pc.replace_substring_regex(arrow_strings(values), r"(?i)[\p{Sc}%'\s\pZ]|usd|eur|gbp|chf", ""))
     comma = bare.str.contains(r",(?:\d{1,2}|\d{4,})$|\.\d{3},").sum()
     point = bare.str.contains(r"\.(?:\d{1,2}|\d{4,})$|,\d{3}\.").sum()
     plain = bare.str.replace(".", "").str.replace(",", ".") if comma > point else bare.str.replace(",", "")
-    numbers = plain.where(plain.str.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)")).astype("float64")
+    numbers = plain.where(plain.str.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+][0-9]{1,2})?")).astype(
+        "float64"
+    )
     timed = bare[numbers.isna()].str.extract(r"^(?:([0-9]+)[:h])??([0-9]+)(?::|m|min)([0-9]{1,2})(?:s|sec)?$")
     hours, minutes, seconds = (timed[part].astype("float64") for part in range(3))
     return numbers.fillna(3600 * hours.fillna(0) + 60 * minutes + seconds)
@@ -94,7 +126,7 @@ def detect_kind(column: str, sample: pd.Series) -> Kind:
 def canonical(values: pd.Series, kind: Kind, unit: float = 1.0) -> tuple[pd.Series, pd.Series]:
     """The text to compare, "" for a blank or a placeholder, and the quantity where the kind has one."""
     values = values.reset_index(drop=True)
-    text = _text(clean(values))
+    text = _prose(values) if kind in ("name", "text") else _text(clean(values))
     placeholder = text.isin(_PLACEHOLDERS)
     if kind == "name":
         placeholder &= ~values.str.strip().isin(_NAMES_LIKE_PLACEHOLDERS)

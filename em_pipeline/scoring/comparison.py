@@ -9,7 +9,7 @@ from enum import IntEnum
 
 import numpy as np
 import pyarrow.compute as pc
-from rapidfuzz.distance import LCSseq
+from rapidfuzz.distance import LCSseq, Prefix
 from rapidfuzz.fuzz import partial_ratio
 from rapidfuzz.process import cpdist
 from scipy.sparse import csr_array
@@ -24,6 +24,7 @@ _LONGEST_COMPARED = 120  # characters of a value; words are compared in full
 _LONGEST_SEARCHED = 400  # characters of a record in which the other's code is looked for
 _SIMILARITY_STEPS = [0.15, 0.35, 0.55, 0.72, 0.86]
 _CONTAINED = 0.95
+_MEASURES = "level rarity similarity spelling inside start overlap found_less found_more closeness".split()
 
 
 class Level(IntEnum):
@@ -49,6 +50,10 @@ class _Field:
     quantities: np.ndarray
     mass: np.ndarray  # the rarity of each record's words in this field, added up
 
+    def usual_rarity(self) -> float:
+        filled = self.codes[self.lengths[self.codes] > 0]
+        return float(self.rarity[filled].mean()) if len(filled) else 0
+
 
 def _closeness(kind: Kind, one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """From 1 for equal quantities to 0 for unrelated ones, on a logarithmic scale."""
@@ -58,6 +63,10 @@ def _closeness(kind: Kind, one: np.ndarray, other: np.ndarray) -> np.ndarray:
     if kind == "date":  # days
         return np.clip(0.7 - np.log10(gap + 1) / 4, 0, 1)
     return np.clip(np.log10((np.abs(one) + np.abs(other) + 1e-9) / (2 * gap + 1e-9)) / 2.2, 0, 1)
+
+
+def _row_maxima(matrix: csr_array, data: np.ndarray) -> np.ndarray:
+    return np.maximum.reduceat(np.append(data, data.dtype.type(0)), matrix.indptr[:-1]) * (np.diff(matrix.indptr) > 0)
 
 
 class Comparer:
@@ -73,6 +82,7 @@ class Comparer:
         self._classes = {"letters": ~has_digit, "numbers": has_digit & ~is_code, "codes": is_code}
         rarity = words.rarity[held.indices]
         self._masses = {name: row_sums(held, rarity * mask[held.indices]) for name, mask in self._classes.items()}
+        self._rarest = _row_maxima(held, rarity)
         self._fields = [self._field(serialized, number, rarity) for number in range(len(serialized.schema.fields))]
         self.compared_fields = [
             number
@@ -80,9 +90,12 @@ class Comparer:
             if len(field.columns) > 1 or serialized.layout.deduplicate
         ]
 
+        compared = [self._fields[number] for number in self.compared_fields]
+        self._telling = np.array([field.usual_rarity() for field in compared], np.float32)
+
         # Each record's most telling code, to look for in the other's text with the spaces taken out.
         worth = with_data(held, words.vectors.data * (is_code * (1 + np.minimum(lengths, 12) / 12))[held.indices])
-        best = np.maximum.reduceat(np.append(worth.data, 0), worth.indptr[:-1])[rows_of(worth)]
+        best = _row_maxima(worth, worth.data)[rows_of(worth)]
         chosen = (worth.data == best) & (best > 0)
         codes = words.vocabulary.take(worth.indices[chosen]).to_numpy(zero_copy_only=False)
         by_spelling = np.argsort(pc.rank(words.vocabulary.take(worth.indices[chosen]), tiebreaker="first"))
@@ -121,10 +134,10 @@ class Comparer:
         for number in self.compared_fields:
             in_left, in_right = (bits >> min(number, FIELD_BITS) & 1 for bits in (shared.data, right_bits))
             masses = [row_sums(shared, rarity * mask) for mask in (in_left & in_right, in_left, in_right)]
-            measured.append(_compare_field(self._fields[number], left, right, *masses))
+            measured.append(_compare_field(self._fields[number], left, right, masses, details))
         table = {
             name: np.array([field[name] for field in measured], np.float32).reshape(len(measured), len(left)).T
-            for name in ("level", "rarity", "spelling", "inside", "overlap", "found_less", "found_more", "closeness")
+            for name in _MEASURES
         }
         levels = table["level"].astype(np.uint8)
         filled = levels > Level.ELSEWHERE
@@ -139,12 +152,23 @@ class Comparer:
             "fields_agreeing": np.log1p((worth * (levels >= Level.VERY_ALIKE)).sum(axis=1) / self.surprise),
             "fields_clashing": np.log1p((worth * (levels <= Level.SOMEWHAT_ALIKE)).sum(axis=1) / self.surprise),
         }
+        # Things of one family, such as an album's songs, agree on all but the field that tells most records apart.
+        telling = filled * np.exp(self._telling - self._telling.max(initial=0))
+        similarity = np.nan_to_num(table["similarity"])
+        features["telling_similarity"] = ((similarity * telling).sum(axis=1) + 5e-5) / (telling.sum(axis=1) + 1e-4)
+        features["telling_filled"] = np.sqrt(telling.max(axis=1, initial=0))
         features = {name: values.astype(np.float32) for name, values in features.items()}
         features |= {"levels": levels, "rarities": table["rarity"]}
         return features | {"details": np.hstack(list(table.values()))} if details else features
 
     def _whole_record(self, left: Positions, right: Positions, shared: csr_array, rarity: np.ndarray) -> Columns:
-        features = {}
+        rarest = _row_maxima(shared, rarity)
+        own = self._rarest[np.stack([left, right])] - rarest
+        features = {
+            "rarest_shared": np.log1p(self.surprise - rarest),
+            "rarer_unshared_less": np.log1p(own.min(axis=0)),
+            "rarer_unshared_more": np.log1p(own.max(axis=0)),
+        }
         for name, mask in self._classes.items():
             both = row_sums(shared, rarity * mask[shared.indices])
             alone = np.maximum(self._masses[name][np.stack([left, right])] - both, 0)
@@ -164,14 +188,19 @@ class Comparer:
 
 
 def _compare_field(
-    field: _Field, left: Positions, right: Positions, in_both: np.ndarray, of_left: np.ndarray, of_right: np.ndarray
+    field: _Field, left: Positions, right: Positions, masses: list[np.ndarray], details: bool
 ) -> Columns:
+    """`masses`: the rarity of the shared words that this field holds in both records, in the left, in the right."""
+    in_both, of_left, of_right = masses
     one, other = field.codes[left], field.codes[right]
     shorter = np.minimum(field.lengths[one], field.lengths[other])
     filled = shorter > 0
     equal, differing = filled & (one == other), filled & (one != other)
-    common = np.where(equal, shorter, np.nan)
-    common[differing] = cpdist(field.texts[one[differing]], field.texts[other[differing]], scorer=LCSseq.similarity)
+    common, start = np.tile(np.where(equal, shorter, np.nan), (2, 1))
+    texts = field.texts[one[differing]], field.texts[other[differing]]
+    common[differing] = cpdist(*texts, scorer=LCSseq.similarity)
+    if details:
+        start[differing] = cpdist(*texts, scorer=Prefix.similarity)
     with np.errstate(invalid="ignore", divide="ignore"):
         spelling = 2 * common / (field.lengths[one] + field.lengths[other])
         inside = common / shorter
@@ -196,6 +225,8 @@ def _compare_field(
     return {
         "level": level,
         "rarity": np.minimum(field.rarity[one], field.rarity[other]) * filled,
+        "similarity": np.where(level == Level.CONTAINED, np.fmax(similarity, 0.8), np.where(equal, 1, similarity)),
+        "start": start,
         "spelling": spelling,
         "inside": inside,
         "overlap": overlap,

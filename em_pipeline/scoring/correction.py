@@ -19,8 +19,8 @@ import os, json
 
 P = dict(
     folds=4,
-    trust=0.7,
-    anchor=0.05,
+    trust=0.3,
+    anchor=0.01,
     trees=120,
     lr=0.07,
     leaves=16,
@@ -28,7 +28,7 @@ P = dict(
     minhess=0.3,
     ff=0.35,
     wl2=1.0,
-    passes=2,
+    passes=1,
     nanchor=6000,
     extra=False,
     sure=0.5,

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from em_pipeline.pairs import Columns, ends
 from em_pipeline.records.serialized import Serialized
@@ -23,15 +23,14 @@ STAGES = ["screen", "round1", "round2"]
 LEAST_SCREENED = 0.003
 
 
-def odds_of(probabilities: np.ndarray) -> np.ndarray:
-    return logit(np.clip(probabilities, 1e-4, 1 - 1e-4))
+def similarity_of(candidates: pd.DataFrame) -> np.ndarray:
+    return (candidates["words"].to_numpy() + 2 * candidates["trigrams"].to_numpy()) / 3
 
 
 def screening_features(serialized: Serialized, candidates: pd.DataFrame) -> Columns:
     left, right = ends(candidates)
     sources, terms = serialized.source_numbers, serialized.terms
-    words, trigrams = candidates["words"].to_numpy(), candidates["trigrams"].to_numpy()
-    similarity = (words + 2 * trigrams) / 3
+    similarity = similarity_of(candidates)
     sides = Contest(left, right, sources).standing(similarity)
     del sides["total"]
     sides["rank"] = np.log1p(sides["rank"])
@@ -39,8 +38,8 @@ def screening_features(serialized: Serialized, candidates: pd.DataFrame) -> Colu
     sides["lead"] = np.tanh(10 * lead)
     sizes = np.log1p(np.diff(terms.words.vectors.indptr), dtype=np.float32)[np.stack([left, right])]
     return Contest.weaker_first(sides, lead) | {
-        "words": words,
-        "trigrams": trigrams,
+        "words": candidates["words"].to_numpy(),
+        "trigrams": candidates["trigrams"].to_numpy(),
         "evidence": np.log1p(candidates["evidence"].to_numpy() / np.float32(np.log(terms.record_count + 10))),
         "shorter": np.minimum(sizes.min(axis=0), 3.5),
         "lopsided": np.minimum(sizes.max(axis=0) - sizes.min(axis=0), 1.5),
@@ -70,8 +69,7 @@ class Evidence:
         return np.where(np.isnan(self.known), expit(log_odds), self.known)
 
     def adapt(self, log_odds: np.ndarray, random_levels: np.ndarray, source_sizes: np.ndarray) -> Adaptation:
-        beliefs = self.beliefs(log_odds)
-        weights = FieldWeights.fit(self.features, beliefs, random_levels)
+        weights = FieldWeights.fit(self.features, self.beliefs(log_odds), ~np.isnan(self.known), random_levels)
         # The regression knows nothing of competition, so it can say whether second-best candidates look like matches.
         looks = expit(weights.features(self.features, self.surprise)["regression"])
         rank = self.contest.standing(looks)["rank"]
@@ -82,10 +80,10 @@ class Evidence:
         matched = np.minimum((first + 1) / (np.repeat(source_sizes, len(source_sizes)) + 5), 1)
         return Adaptation(weights=weights, matched=matched.tolist(), repeated=((second + 1) / (first + 5)).tolist())
 
-    def round_features(self, log_odds: np.ndarray, adaptation: Adaptation) -> Columns:
-        """A pair's own label never enters its features; its rivals' labels do."""
+    def round_features(self, log_odds: np.ndarray, adaptation: Adaptation, last: bool) -> Columns:
+        """Only the last round sees rivals' labels. Any earlier, a pair's own label would come back to it through them."""
         weighed = adaptation.weights.features(self.features, self.surprise)
-        beliefs = self.beliefs(log_odds)
+        beliefs = self.beliefs(log_odds) if last else expit(log_odds)
         believed = self.contest.standing(beliefs)
         regression = weighed["regression"] / 20 + 0.5
         weight = expit(weighed["weight_among_matches"])

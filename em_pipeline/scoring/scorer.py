@@ -21,8 +21,17 @@ from em_pipeline.records.table import Earlier
 from em_pipeline.scoring.comparison import Comparer
 from em_pipeline.scoring.competition import Contest
 from em_pipeline.scoring.correction import Correction, fit_correction
+from em_pipeline.scoring.distinctive import closeness_graph, distinctive_features
 from em_pipeline.scoring.network import Network, load_network
-from em_pipeline.scoring.prior import LEAST_SCREENED, SHIPPED, STAGES, Adaptation, Evidence, screening_features
+from em_pipeline.scoring.prior import (
+    LEAST_SCREENED,
+    SHIPPED,
+    STAGES,
+    Adaptation,
+    Evidence,
+    screening_features,
+    similarity_of,
+)
 from em_pipeline.settings import MatchingSettings
 
 _RANDOM_PAIRS = 4000
@@ -85,30 +94,34 @@ def scored_directly(serialized: Serialized, candidates: pd.DataFrame) -> np.ndar
 
 @dataclass
 class Screening:
-    """The candidates between originals, each with its label (or NaN) and the screen's features and verdict."""
+    """The candidates between originals, each with its label (or NaN) and the screen's features."""
 
     serialized: Serialized
     pairs: pd.DataFrame
     known: np.ndarray
     features: Columns
-    log_odds: np.ndarray
 
     @classmethod
-    def of(cls, scorer: Scorer, serialized: Serialized, candidates: pd.DataFrame, labels: pd.DataFrame) -> Self:
+    def of(cls, serialized: Serialized, candidates: pd.DataFrame, labels: pd.DataFrame) -> Self:
         pairs = candidates[scored_directly(serialized, candidates)]
         features = screening_features(serialized, pairs)
         # Where labels on copies disagree, "same" outranks "different".
         of_originals = from_keys(between_originals(serialized, labels)).assign(same=labels["same"].to_numpy(bool))
         known = label_of(pairs, of_originals.groupby(["left", "right"], as_index=False).max())
-        return cls(serialized, pairs, known, features, scorer.network(STAGES[0]).log_odds(features))
+        return cls(serialized, pairs, known, features)
 
-    def passed(self, least: float) -> np.ndarray:
-        return (expit(self.log_odds) >= least) | (self.known == 1)
+    def passed(self, scorer: Scorer) -> tuple[np.ndarray, np.ndarray]:
+        """Which pairs are worth comparing in full, and their log-odds."""
+        log_odds = scorer.network(STAGES[0]).log_odds(self.features)
+        rows = (expit(log_odds) >= LEAST_SCREENED) | ~np.isnan(self.known)
+        return rows, log_odds[rows]
 
     def evidence(self, rows: np.ndarray, comparer: Comparer, embeddings: np.ndarray, details: bool) -> Evidence:
         pairs, known = self.pairs[rows], self.known[rows]
         features = {name: values[rows] for name, values in self.features.items()}
         features |= comparer.compare(*ends(pairs), details) | {"cosine": cosines(embeddings, pairs)}
+        graph = closeness_graph(len(self.serialized), *ends(self.pairs), similarity_of(self.pairs))
+        features |= distinctive_features(self.serialized.terms, graph, *ends(pairs))
         evidence = Evidence(features, Contest(*ends(pairs), self.serialized.source_numbers), comparer.surprise, known)
         if details:
             flattered = ~np.isnan(known) & seen_by_encoder(self.serialized, pairs)
@@ -153,13 +166,13 @@ def fit_scorer(
     if settings.method == "em-join":
         return Scorer(by_cosine=True, summary={"score": "cosine"}), _by_cosine(embeddings, candidates)
     scorer, comparer = Scorer(prior=settings.prior), Comparer(serialized)
-    screening = Screening.of(scorer, serialized, candidates, labels)
-    rows = screening.passed(LEAST_SCREENED) | ~np.isnan(screening.known)
+    screening = Screening.of(serialized, candidates, labels)
+    rows, log_odds = screening.passed(scorer)
     evidence = screening.evidence(rows, comparer, embeddings, details=not labels.empty)
-    log_odds, levels, sizes = screening.log_odds[rows], random_levels(serialized, comparer), source_sizes(serialized)
+    levels, sizes = random_levels(serialized, comparer), source_sizes(serialized)
     for stage in STAGES[1:]:
         scorer.adaptations.append(evidence.adapt(log_odds, levels, sizes))
-        features = evidence.round_features(log_odds, scorer.adaptations[-1])
+        features = evidence.round_features(log_odds, scorer.adaptations[-1], stage == STAGES[-1])
         log_odds = scorer.network(stage).log_odds(features)
     if not labels.empty:
         scorer.correction, log_odds = fit_correction(serialized.terms, evidence, features, log_odds)
@@ -176,7 +189,7 @@ def fit_scorer(
 def judge(scorer: Scorer, serialized: Serialized, evidence: Evidence, log_odds: np.ndarray) -> np.ndarray:
     """The fitted scorer's log-odds, from the screen's."""
     for stage, adaptation in zip(STAGES[1:], scorer.adaptations, strict=True):
-        features = evidence.round_features(log_odds, adaptation)
+        features = evidence.round_features(log_odds, adaptation, stage == STAGES[-1])
         log_odds = scorer.network(stage).log_odds(features)
     return scorer.correction.apply(serialized.terms, evidence, features, log_odds) if scorer.correction else log_odds
 
@@ -198,8 +211,8 @@ def score_pairs(
     """With `earlier`, only the pairs that compete with a changed record's pairs are scored again."""
     if scorer.by_cosine:
         return _by_cosine(embeddings, candidates)
-    screening = Screening.of(scorer, serialized, candidates, labels)
-    kept = screening.passed(LEAST_SCREENED) | ~np.isnan(screening.known)
+    screening = Screening.of(serialized, candidates, labels)
+    kept, log_odds = screening.passed(scorer)
     pairs = screening.pairs[kept]
     values = np.full(len(pairs), np.nan)
     if earlier:
@@ -216,5 +229,5 @@ def score_pairs(
     context = touching(pairs, _with_neighbours(pairs, region))
     kept[kept] = context
     evidence = screening.evidence(kept, Comparer(serialized), embeddings, details=scorer.correction is not None)
-    values[stale] = expit(judge(scorer, serialized, evidence, screening.log_odds[kept]))[stale[context]]
+    values[stale] = expit(judge(scorer, serialized, evidence, log_odds[context]))[stale[context]]
     return _scores(serialized, candidates, pairs, values)
