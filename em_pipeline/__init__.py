@@ -1,1 +1,22 @@
 """Entity matching on Dagster: matches, stable entities and golden records from tables that share no key."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from em_pipeline.errors import PipelineError
+
+if TYPE_CHECKING:
+    from em_pipeline.definitions import build_definitions
+    from em_pipeline.frames import match
+    from em_pipeline.project import Project
+
+__all__ = ["PipelineError", "Project", "build_definitions", "match"]
+
+# Imported on first use, so that the command line starts at once.
+_MODULES = {"Project": "project", "build_definitions": "definitions", "match": "frames"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

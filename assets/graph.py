@@ -1,0 +1,102 @@
+"""The asset graph: every stage of a project, and the Dagster asset that wraps each."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import dagster as dg
+
+from em_pipeline.assets import inputs, matching, publishing, resolution
+from em_pipeline.assets.metadata import as_metadata
+from em_pipeline.assets.sources import raw_tables
+from em_pipeline.config.model import identifier
+from em_pipeline.faults import fault_message
+from em_pipeline.quality.rules import BlockedError, Check
+from em_pipeline.resources.run import Run
+from em_pipeline.resources.stage import Stage
+
+if TYPE_CHECKING:
+    from em_pipeline.project import Project
+
+# Everything that follows from the records, each after its inputs.
+AFTER_RECORDS: list[Stage] = [
+    inputs.labels,
+    matching.serialized_records,
+    matching.fine_tuned_model,
+    matching.embeddings,
+    matching.candidate_pairs,
+    matching.pair_scores,
+    matching.tuned_threshold,
+    resolution.match_relation,
+    resolution.entities,
+    resolution.golden_records,
+    publishing.output_files,
+]
+
+
+def stages(project: "Project") -> list[Stage]:
+    database = [publishing.sql_tables] if project.config.outputs else []
+    return [*raw_tables(project), inputs.records, *AFTER_RECORDS, *database]
+
+
+def asset_key(stage: Stage, prefix: Sequence[str]) -> dg.AssetKey:
+    return dg.AssetKey([*prefix, *map(identifier, stage.name.split("/"))])
+
+
+def prefixed(name: str, prefix: Sequence[str]) -> str:
+    """For groups, jobs and resources, so that two projects can share a code location."""
+    return identifier("_".join([*prefix, name]))
+
+
+def build_asset(stage: Stage, project: "Project", prefix: Sequence[str]) -> dg.AssetsDefinition:
+    key, resource = asset_key(stage, prefix), prefixed("em_project", prefix)
+
+    @dg.asset(
+        key=key,
+        description=stage.description,
+        group_name=prefixed(stage.group, prefix),
+        kinds=stage.kinds,
+        deps=[asset_key(source, prefix) for source in stage.inputs_in(project)],
+        ins={"table": dg.AssetIn(dg.AssetKey.from_user_string(stage.asset))} if stage.asset else None,
+        check_specs=[
+            dg.AssetCheckSpec(rule.name, asset=key, description=rule.description, blocking=rule.blocking)
+            for rule in stage.rules
+        ],
+        required_resource_keys={resource},
+    )
+    def materialize(context: dg.AssetExecutionContext, **upstream: Any) -> Iterator[Any]:
+        run: Run = getattr(context.resources, resource)
+        if stage.asset:
+            run.handed[stage.name] = upstream["table"]
+        started = time.perf_counter()
+        checks: Sequence[Check] = ()
+        try:
+            outcome = run.refresh(stage)
+        except BaseException as error:
+            run.error = fault_message(error)
+            if run.error is None:
+                run.error = f"{stage.name} was stopped by {type(error).__name__}."
+                raise
+            checks = error.checks if isinstance(error, BlockedError) else ()
+        else:
+            facts: Mapping[str, Any] = {"seconds": round(time.perf_counter() - started, 3), "reused": outcome.reused}
+            yield dg.MaterializeResult(
+                metadata=as_metadata({**outcome.facts, **facts}),
+                data_version=dg.DataVersion(outcome.version) if outcome.version else None,
+                check_results=[_check_result(check) for check in outcome.checks],
+            )
+            return
+        yield from map(_check_result, checks)
+        # Raised out here so that Dagster does not log the cause, which may hold a value or a password.
+        raise dg.Failure(run.error, allow_retries=False)
+
+    return materialize
+
+
+def _check_result(check: Check) -> dg.AssetCheckResult:
+    return dg.AssetCheckResult(
+        check_name=check.name,
+        passed=check.problem is None,
+        severity=dg.AssetCheckSeverity.ERROR if check.blocking else dg.AssetCheckSeverity.WARN,
+        description=check.problem,
+    )

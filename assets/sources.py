@@ -1,0 +1,116 @@
+"""raw/<source>: each source's table, read, checked and keyed by id."""
+
+import glob
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from em_pipeline.config.model import Source
+from em_pipeline.config.secrets import expand
+from em_pipeline.errors import PipelineError
+from em_pipeline.quality.checks import TABLE_RULES, check_table
+from em_pipeline.quality.custom import check_custom, custom_rules
+from em_pipeline.quality.guards import SOURCE_GUARDS, guard_source
+from em_pipeline.quality.rules import Check, listed, require
+from em_pipeline.reading.ids import find_id_column, keyed
+from em_pipeline.reading.tables import read_table, text_table
+from em_pipeline.resources.run import Run
+from em_pipeline.resources.stage import FRAME, Result, Stage, table_facts
+from em_pipeline.store.cache import Entry
+from em_pipeline.store.files import content_digest
+from em_pipeline.store.log import Snapshot
+
+if TYPE_CHECKING:
+    from em_pipeline.project import Project
+
+
+def raw_tables(project: "Project") -> list[Stage[pd.DataFrame]]:
+    return [raw_table(name, source) for name, source in project.config.sources.items()]
+
+
+def raw_table(name: str, source: Source) -> Stage[pd.DataFrame]:
+    origin = f"`{source.path}`" if source.path else "a database" if source.url else "another asset"
+    return Stage(
+        name=f"raw/{name}",
+        description=f"One row a record of {name}, as text, read from {origin}.",
+        compute=partial(_compute, name),
+        group="sources",
+        kinds={"file" if source.path else "sql" if source.url else "pandas", "greatexpectations"},
+        format=FRAME,
+        depends_on=lambda run: [
+            source.model_dump(mode="json", exclude={"url"}),
+            [*map(content_digest, _files(name, run))],
+        ],
+        volatile=source.path is None,
+        rules=[*TABLE_RULES, *custom_rules(source.expectations), *SOURCE_GUARDS],
+        guard=partial(_guard, name),
+        doing=f"Reading {name}",
+        asset=source.asset,
+    )
+
+
+def snapshot_of(entry: Entry) -> Snapshot:
+    columns = [column for column, _ in entry.facts["columns"]]
+    return Snapshot(
+        version=entry.version, id_column=entry.facts["id_column"], columns=columns, rows=entry.facts["rows"]
+    )
+
+
+def _compute(name: str, run: Run) -> Result[pd.DataFrame]:
+    source, before = run.config.sources[name], _last_published(name, run)
+    table, where = _read(name, run)
+    if source.id is None and before and set(before.columns) <= set(table.columns):
+        id_column = before.id_column  # a second guess, on other rows, could give every record a new key
+    else:
+        id_column = find_id_column(table, source.id, where)
+    checks = check_table(table, id_column, where)
+    require(checks)
+    if list(table.columns) == [id_column]:
+        raise PipelineError(f"{where} has only its id column, {id_column!r}, so there is nothing to match on.")
+    checks += check_custom(table, source.expectations, name, where)
+    return Result(keyed(table, id_column).sort_index(), table_facts(table) | {"id_column": id_column}, checks)
+
+
+def _guard(name: str, run: Run, entry: Entry) -> list[Check]:
+    now = snapshot_of(entry)
+    return guard_source(name, now.rows, now.columns, _last_published(name, run), run.config.guards)
+
+
+def _last_published(name: str, run: Run) -> Snapshot | None:
+    return run.before.manifest.log.snapshots.get(name) if run.before else None
+
+
+def _read(name: str, run: Run) -> tuple[pd.DataFrame, str]:
+    """The table, and what to call it in a message."""
+    source = run.config.sources[name]
+    if source.url:
+        from em_pipeline.reading.sql import read_sql
+
+        return read_sql(expand(source.url, f"sources.{name}.url"), source.table, source.query), name
+    if source.asset:
+        frame = run.handed.pop(f"raw/{name}")
+        if not isinstance(frame, pd.DataFrame):
+            raise PipelineError(f"The asset {source.asset} gave a {type(frame).__name__}, not a pandas DataFrame.")
+        return text_table(frame, source.asset), source.asset
+    tables = {path: read_table(path) for path in _files(name, run)}
+    (first, table), *others = tables.items()
+    for path, other in others:
+        if differing := sorted(set(table.columns) ^ set(other.columns)):
+            raise PipelineError(f"{first} and {path} are one source, but only one of them has {listed(differing)}.")
+    return (pd.concat(tables.values(), keys=[path.name for path in tables]), name) if others else (table, str(first))
+
+
+def _files(name: str, run: Run) -> list[Path]:
+    pattern = run.config.sources[name].path
+    if pattern is None:
+        return []
+    path = run.project.path(pattern)
+    if path.is_file():
+        return [path]
+    # Unlike Path.glob, this leaves out hidden files and takes absolute patterns.
+    found = glob.glob(pattern, root_dir=run.project.folder, recursive=True)  # noqa: PTH207
+    if files := [path for path in map(run.project.path, sorted(found)) if path.is_file()]:
+        return files
+    raise PipelineError(f"pipeline.yaml: `sources.{name}.path`: there is no file {path}.")

@@ -1,0 +1,3 @@
+from em_pipeline.cli.main import main
+
+main()

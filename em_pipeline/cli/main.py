@@ -1,0 +1,48 @@
+"""The entry point: gathers the commands, and turns an expected error into a message."""
+
+import gc
+import logging
+import os
+import sys
+from typing import Any
+
+import click
+
+from em_pipeline.cli import matching, operating
+from em_pipeline.errors import PipelineError
+from em_pipeline.faults import INTACT, plain_faults
+
+INTERRUPTED = 130
+
+
+class Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            with plain_faults():
+                return super().invoke(context)
+        except PipelineError as error:
+            raise click.ClickException(str(error)) from None
+        except KeyboardInterrupt:
+            click.echo(f"\nStopped. {INTACT}", err=True)
+            context.exit(INTERRUPTED)
+
+
+@click.group(cls=Commands, commands=[*matching.COMMANDS, *operating.COMMANDS])
+@click.version_option(package_name="em-pipeline")
+def cli() -> None:
+    """Finds the records that describe the same thing, in tables that share no key."""
+
+
+def main() -> None:
+    # Importing the libraries makes a million objects and next to no garbage, so collecting often only costs time.
+    gc.set_threshold(2_000_000, 50, 50)
+    log = logging.getLogger("em_pipeline")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        cli(prog_name="em-pipeline")
+    except SystemExit as stop:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(int(stop.code or 0))  # all is on the disk, and unloading the libraries would take two seconds

@@ -1,0 +1,125 @@
+"""Every key of pipeline.yaml, with its default. Paths are relative to the project folder."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from em_pipeline.entities.golden import GoldenSettings
+from em_pipeline.settings import MatchingSettings, Section
+
+
+def _usable_name(name: str) -> str:
+    if not re.fullmatch(r"[^./\\:\x00-\x1f][^/\\:\x00-\x1f]*", name):
+        raise ValueError("a source's name becomes a file name, so it cannot start with a dot or hold / \\ or :")
+    return name
+
+
+def identifier(name: str) -> str:
+    """The name as Dagster accepts it, in ASCII letters, digits and underscores."""
+    return re.sub(r"[^A-Za-z0-9_]", lambda found: "_" if found[0].isascii() else f"u{ord(found[0]):x}", name)
+
+
+class Expectation(BaseModel):
+    """One of Great Expectations' expectations. The keys that are not listed here are its arguments."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    type: str
+    severity: Literal["blocking", "warning"] = "blocking"
+
+
+class Source(Section):
+    path: str | None = None  # a file or a glob
+    url: str | None = Field(default=None, repr=False)
+    table: str | None = None
+    query: str | None = None
+    asset: str | None = None  # the key of a Dagster asset that gives a pandas frame
+    id: str | None = None
+    expectations: list[Expectation] = Field(default_factory=list)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if sum(origin is not None for origin in (self.path, self.url, self.asset)) != 1:
+            raise ValueError("give exactly one of path, url and asset")
+        if (self.table is not None) + (self.query is not None) != (self.url is not None):
+            raise ValueError("a url goes with exactly one of table and query")
+        return self
+
+
+class Outputs(Section):
+    """A database that gets the results too, as tables."""
+
+    url: str = Field(repr=False)
+    database_schema: str | None = Field(default=None, alias="schema")
+    prefix: str = "em_"
+
+
+class Schedule(Section):
+    enabled: bool = True
+    cron: str = "0 2 * * *"
+    timezone: str = "UTC"
+
+    @field_validator("cron")
+    @classmethod
+    def _is_cron(cls, cron: str) -> str:
+        import dagster as dg
+
+        try:
+            dg.ScheduleDefinition(name="trial", job_name="trial", cron_schedule=cron)
+        except dg.DagsterInvalidDefinitionError:
+            raise ValueError('give minute, hour, day, month and weekday, such as "0 2 * * *"') from None
+        return cron
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_timezone(cls, timezone: str) -> str:
+        if timezone != "UTC" and timezone not in available_timezones():
+            raise ValueError("give a time zone's name, such as Europe/Paris")
+        return timezone
+
+
+class Guards(Section):
+    """How far a run may differ from the last published one before it needs `--accept`."""
+
+    max_rows_lost: float = Field(default=0.2, ge=0, le=1)
+    max_match_rate_lost: float = Field(default=0.5, ge=0, le=1)
+    max_entity_growth: float = Field(default=3, ge=1)
+
+
+class DagsterSettings(Section):
+    postgres_url: str | None = Field(default=None, repr=False)
+    keep_runs: int = Field(default=100, ge=1)
+
+
+class Config(Section):
+    sources: dict[Annotated[str, AfterValidator(_usable_name)], Source] = Field(min_length=1)
+    labels: list[str] = Field(default_factory=list)
+    matching: MatchingSettings = MatchingSettings()
+    golden: GoldenSettings = GoldenSettings()
+    # The share of records that may change before the models are fitted again.
+    max_drift: float = Field(default=0.2, ge=0)
+    outputs: Outputs | None = None
+    schedule: Schedule = Schedule()
+    guards: Guards = Guards()
+    dagster: DagsterSettings = DagsterSettings()
+
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _from_one_file(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("sources")
+    @classmethod
+    def _are_distinct(cls, sources: dict[str, Source]) -> dict[str, Source]:
+        seen: dict[str, str] = {}
+        for name in sources:
+            if (other := seen.setdefault(identifier(name).lower(), name)) != name:
+                raise ValueError(f"the names {other!r} and {name!r} differ only in letter case or punctuation")
+        return sources

@@ -1,0 +1,49 @@
+"""A project as Dagster definitions. The command line, the UI and a user's own code location all run these."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import dagster as dg
+
+from em_pipeline.assets.graph import build_asset, prefixed, stages
+from em_pipeline.errors import PipelineError
+from em_pipeline.faults import plain_faults
+from em_pipeline.project import Project
+from em_pipeline.resources.instance import PROJECT_TAG, open_instance
+from em_pipeline.resources.session import run_resource
+from em_pipeline.schedules.nightly import nightly_job, nightly_schedule
+
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # the events still reach the UI
+
+
+def build_definitions(project: Project | str | os.PathLike, key_prefix: str | Sequence[str] = ()) -> dg.Definitions:
+    """The project's assets, checks, job and schedule. Combine them with your own by `Definitions.merge`."""
+    project = project if isinstance(project, Project) else Project(Path(project))
+    prefix = key_prefix.split("/") if isinstance(key_prefix, str) else list(key_prefix)
+    assets = [build_asset(stage, project, prefix) for stage in stages(project)]
+    schedule = project.config.schedule
+    return dg.Definitions(
+        assets=assets,
+        jobs=[nightly_job(assets, prefix)],
+        schedules=[nightly_schedule(schedule, prefix)] if schedule.enabled else [],
+        resources={prefixed("em_project", prefix): run_resource(project)},
+    )
+
+
+def execute(project: Project, job_name: str, tags: Mapping[str, str]) -> dg.ExecuteInProcessResult:
+    """Runs a job in this process, and records it in the project's Dagster instance."""
+    for name, source in project.config.sources.items():
+        if source.asset:
+            raise PipelineError(
+                f"The source {name} is the Dagster asset {source.asset}, so this project runs from the code location "
+                "that defines that asset. See `build_definitions`."
+            )
+    job = build_definitions(project).resolve_job_def(job_name)
+    try:
+        with plain_faults(), open_instance(project) as instance:
+            return job.execute_in_process(QUIET, instance, tags={PROJECT_TAG: project.name, **tags})
+    except dg.Failure as failure:
+        raise PipelineError(failure.description) from None
+    except dg.DagsterExecutionInterruptedError:
+        raise KeyboardInterrupt from None

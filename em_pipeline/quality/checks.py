@@ -1,0 +1,105 @@
+"""The checks that every project gets.
+
+Great Expectations is given numbers that stand for the values, which is faster and keeps the values out of its results.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from em_pipeline.quality.expectations import unexpected_rows
+from em_pipeline.quality.rules import Check, Rule, listed
+
+MIN_FILLED = 0.1
+MIN_CANDIDATE_RECALL = 0.9
+PAIR = ["left_source", "left_id", "right_source", "right_id"]
+
+HAS_ROWS = Rule(name="has_rows", description="The table is not empty.")
+IDS_PRESENT = Rule(name="ids_present", description="Every row has an id.")
+IDS_UNIQUE = Rule(name="ids_unique", description="No two rows have the same id.")
+COLUMNS_FILLED = Rule(name="columns_filled", description="No column is mostly empty.", blocking=False)
+IDS_KNOWN = Rule(name="ids_known", description="Every label names records that exist, or once did.")
+CONSISTENT = Rule(name="consistent", description="No pair is labelled both ways.")
+FINITE = Rule(name="finite", description="Every number in every embedding is finite.")
+RECALL = Rule(name="recall", description="The search finds nearly all of the labelled matches.", blocking=False)
+LABELS_OBEYED = Rule(name="labels_obeyed", description='No entity holds a pair labelled "different".', blocking=False)
+
+TABLE_RULES = [HAS_ROWS, IDS_PRESENT, IDS_UNIQUE, COLUMNS_FILLED]
+
+
+def check_table(table: pd.DataFrame, id_column: str | None, where: str) -> list[Check]:
+    """`table` is text, indexed by line, or by file and line."""
+    if unexpected_rows([len(table)], "to_be_between", min_value=1):
+        return [HAS_ROWS.outcome(f"{where} has no rows.")]
+    blank = repeated = empty = None
+    if id_column is not None:
+        ids = table[id_column]
+        numbers = np.where(ids.str.strip() == "", np.nan, ids.factorize()[0])
+        if rows := unexpected_rows(numbers, "to_not_be_null"):
+            blank = f"{where}: the id column {id_column!r} is blank on {lines(table, rows)}. Give every row an id."
+        if rows := unexpected_rows(numbers, "to_be_unique"):
+            rows.sort(key=lambda row: numbers[row])
+            repeated = (
+                f"{where}: the id column {id_column!r} has repeated values, on {lines(table, rows)}. Give each row an "
+                "id of its own, or name another column with --id, or with `id` in pipeline.yaml."
+            )
+    filled = [(table[column] != "").mean() for column in table.columns]
+    if places := unexpected_rows(filled, "to_be_between", min_value=MIN_FILLED):
+        empty = f"{where}: over {1 - MIN_FILLED:.0%} of the values are blank in {listed(list(table.columns[places]))}."
+    return [HAS_ROWS.outcome(), IDS_PRESENT.outcome(blank), IDS_UNIQUE.outcome(repeated), COLUMNS_FILLED.outcome(empty)]
+
+
+def check_labels(labels: pd.DataFrame, seen_ids: Mapping[str, pd.Index]) -> list[Check]:
+    """`labels` has the columns of PAIR and `same`, and is indexed by file and line."""
+    unknown = np.zeros(len(labels), dtype=int)
+    for side in ("left", "right"):
+        for source, ids in seen_ids.items():
+            wanted = (labels[f"{side}_source"] == source).to_numpy()
+            unknown[wanted] += ids.get_indexer(pd.Index(labels.loc[wanted, f"{side}_id"])) < 0
+    never_seen = both_ways = None
+    if rows := unexpected_rows(unknown, "to_be_between", max_value=0):
+        never_seen = (
+            f"Labels name ids that no source has ever had, on {lines(labels, rows)}. Correct or remove those lines, "
+            "and check that the id columns are the right ones (--id)."
+        )
+    pairs = labels.groupby(PAIR)
+    if rows := unexpected_rows(pairs["same"].transform("nunique"), "to_be_between", max_value=1):
+        numbers = pairs.ngroup().to_numpy()
+        rows.sort(key=lambda row: numbers[row])
+        both_ways = f"A pair is labelled both as a match and as none, on {lines(labels, rows)}. Remove the wrong line."
+    return [IDS_KNOWN.outcome(never_seen), CONSISTENT.outcome(both_ways)]
+
+
+def check_embeddings(embeddings: np.ndarray) -> Check:
+    # A row's sum is finite only if all of its numbers are.
+    rows = unexpected_rows(np.isfinite(embeddings.sum(axis=1)).astype(np.int8), "to_be_between", min_value=1)
+    problem = (
+        f"The encoder gave numbers that are not finite for {len(rows):,} records. Choose another `matching.encoder` in "
+        "pipeline.yaml, or fewer `matching.epochs`."
+    )
+    return FINITE.outcome(problem if rows else None)
+
+
+def check_candidate_recall(recall: float | None) -> Check:
+    if recall is None or not unexpected_rows([recall], "to_be_between", min_value=MIN_CANDIDATE_RECALL):
+        return RECALL.outcome()
+    return RECALL.outcome(
+        f"The search found only {recall:.0%} of the labelled matches, so it will miss others like them. Check "
+        "`matching.fields` and `matching.ignore` in pipeline.yaml."
+    )
+
+
+def check_conflicts(count: int) -> Check:
+    problem = (
+        f'Pairs labelled "different" that chains of "same" labels put in one entity: {count:,}. See conflicts.csv.'
+    )
+    return LABELS_OBEYED.outcome(problem if count else None)
+
+
+def lines(table: pd.DataFrame, rows: list[int]) -> str:
+    """Where the rows at these positions were read, for a message."""
+    places = list(table.index[rows])
+    if table.index.nlevels == 1:
+        return f"{table.index.name}{'s' * (len(places) > 1)} {listed(places)}"
+    return listed([f"{file} line {line}" for file, line in places])

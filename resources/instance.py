@@ -1,0 +1,66 @@
+"""The project's own Dagster instance, in store/dagster/: shared by the command line, the UI and the daemon."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import dagster as dg
+
+from em_pipeline.config.secrets import expand
+from em_pipeline.store.files import locked, replace_file
+
+if TYPE_CHECKING:
+    from em_pipeline.project import Project
+
+URL_VARIABLE = "EM_PIPELINE_DAGSTER_URL"  # keeps the password out of dagster.yaml
+PROJECT_TAG = "em-pipeline/project"
+ENDED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
+
+
+def dagster_home(project: "Project") -> Path:
+    return project.store.folder / "dagster"
+
+
+@contextmanager
+def open_instance(project: "Project") -> Iterator[dg.DagsterInstance]:
+    home = dagster_home(project)
+    with locked(home / ".lock"):  # two processes cannot both create Dagster's tables
+        text = json.dumps(_settings(project), indent=1)  # JSON is YAML
+        if not (home / "dagster.yaml").exists() or (home / "dagster.yaml").read_text("utf-8") != text:
+            replace_file(home / "dagster.yaml", text)
+        instance = dg.DagsterInstance.from_config(str(home))
+    with instance:
+        yield instance
+
+
+def _settings(project: "Project") -> dict[str, Any]:
+    settings: dict[str, Any] = {
+        "telemetry": {"enabled": False},
+        # Capturing a run's terminal would start further processes, and could keep values that a library prints.
+        "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
+        "retention": {"schedule": {"purge_after_days": 90}, "sensor": {"purge_after_days": 7}},
+    }
+    if url := project.config.dagster.postgres_url:
+        from em_pipeline.reading.database import transaction
+
+        with transaction(expand(url, "dagster.postgres_url"), "open Dagster's storage", writes=False) as connection:
+            os.environ[URL_VARIABLE] = connection.engine.url.render_as_string(hide_password=False)
+        settings["storage"] = {"postgres": {"postgres_url": {"env": URL_VARIABLE}}}
+    return settings
+
+
+def close_abandoned(instance: dg.DagsterInstance, run_id: str) -> None:
+    """A run that was killed would show as running for ever, and hold a place in Dagster's queue."""
+    if (run := instance.get_run_by_id(run_id)) and not run.is_finished:
+        instance.report_run_failed(run, "The process was killed before the run finished.")
+
+
+def prune_runs(instance: dg.DagsterInstance, project: "Project", job_name: str) -> None:
+    """Forgets a job's oldest runs. Someone else's instance is left alone."""
+    if Path(instance.root_directory).resolve() == dagster_home(project):
+        ended = instance.get_runs(dg.RunsFilter(job_name=job_name, statuses=ENDED, tags={PROJECT_TAG: project.name}))
+        for run in ended[project.config.dagster.keep_runs :]:
+            instance.delete_run(run.run_id)

@@ -1,0 +1,31 @@
+"""The job that brings every asset up to date, and the schedule that runs it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import dagster as dg
+
+from em_pipeline.assets.graph import prefixed
+from em_pipeline.config.model import Schedule
+
+JOB_NAME = "match_records"
+
+
+def nightly_job(assets: Sequence[dg.AssetsDefinition], prefix: Sequence[str]) -> Any:
+    return dg.define_asset_job(
+        prefixed(JOB_NAME, prefix),
+        selection=list(assets),
+        description="Reads the sources and publishes the matches, doing only what has changed.",
+        # One process holds the lock throughout, imports the libraries once and hands results on in memory.
+        executor_def=dg.in_process_executor,
+    )
+
+
+def nightly_schedule(schedule: Schedule, prefix: Sequence[str]) -> dg.ScheduleDefinition:
+    return dg.ScheduleDefinition(
+        name=prefixed("nightly", prefix),
+        job_name=prefixed(JOB_NAME, prefix),
+        cron_schedule=schedule.cron,
+        execution_timezone=schedule.timezone,
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )

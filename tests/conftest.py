@@ -1,0 +1,5 @@
+import os
+
+pytest_plugins = ["tests.postgres_server", "tests.projects"]
+
+os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"

@@ -1,0 +1,179 @@
+"""Whatever goes wrong, the last results stay readable and the next run recovers."""
+
+import errno
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import dagster as dg
+import pandas as pd
+import pytest
+
+from em_pipeline import PipelineError, Project
+from em_pipeline.resources.instance import open_instance
+from tests.projects import computed, contents, edit, entity_ids, invoke, materialize, read, start
+
+# Runs the command line in a fork for each rename that a run makes, which signals itself just before that rename.
+# Every write ends in a rename, so these are all the states that a kill can leave.
+SIGNAL_AT_EACH_RENAME = """
+import os, shutil, sys
+import dagster, great_expectations, torch
+import em_pipeline.definitions
+from em_pipeline.cli.main import main
+
+project, number, wanted = sys.argv[1], int(sys.argv[2]), sys.argv[3:]
+
+def watch(event, arguments):
+    if event == "os.rename" and place in str(arguments[1]):
+        os.kill(os.getpid(), number)
+
+for copy, place in enumerate(wanted):
+    shutil.copytree(project, f"{project}-{copy}", symlinks=True)
+    if not os.fork():
+        sys.addaudithook(watch)
+        sys.argv = ["em-pipeline", "run", "--project", f"{project}-{copy}"]
+        main()
+    print("exit", os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
+"""
+PLACES = [
+    "/store/log/",
+    "/.cache/embeddings/",
+    "/.cache/entities/",
+    "/output/golden.csv",
+    "/generations/2",
+    "/store/current",
+]
+
+
+def replace_a_record(folder):
+    edit(folder / "crm.csv", lambda rows: pd.concat([rows[1:], rows[5:6].assign(id="C1")]))
+
+
+def results(folder):
+    changes = read(folder / "output/changes.csv").drop(columns=["origin", "time"]).to_csv()
+    return changes, *((folder / f"output/{name}.csv").read_text() for name in ("matches", "entities", "golden"))
+
+
+def signalled(folder, number, places):
+    command = [sys.executable, "-c", SIGNAL_AT_EACH_RENAME, folder, str(int(number)), *places]
+    said = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
+    return said, [Path(f"{folder}-{copy}") for copy in range(len(places))]
+
+
+def test_a_kill_at_any_stage_loses_nothing(folder):
+    replace_a_record(folder)
+    before = contents(folder / "output")
+    said, copies = signalled(folder, signal.SIGKILL, PLACES)
+    assert said.count("exit -9") == len(PLACES), said
+    Project(folder).run()
+    for copy in copies:
+        assert contents(copy / "output") == before
+        assert "was killed" in invoke("status", "--project", copy).output
+        Project(copy).run()
+        assert results(copy) == results(folder)
+        assert not list(copy.rglob(".draft-*"))
+    with open_instance(Project(copies[0])) as instance:
+        assert [run.status for run in instance.get_runs(limit=2)] == [
+            dg.DagsterRunStatus.SUCCESS,
+            dg.DagsterRunStatus.FAILURE,
+        ]
+
+
+def test_ctrl_c_is_a_message(folder):
+    replace_a_record(folder)
+    before = contents(folder / "output")
+    said, (copy,) = signalled(folder, signal.SIGINT, ["/.cache/embeddings/"])
+    assert "Stopped. The last results are still in place." in said and "exit 130" in said
+    assert "Traceback" not in said
+    assert contents(copy / "output") == before
+    assert Project(copy).run().changed
+
+
+@pytest.mark.parametrize("place", ["/store/log/", "/store/generations/"])
+def test_a_full_disk_is_named(folder, monkeypatch, place):
+    to_parquet = pd.DataFrame.to_parquet
+
+    def fill_the_disk(frame, path, **options):
+        if place in str(path):
+            path.write_bytes(b"half")
+            raise OSError(errno.ENOSPC, "Error writing bytes to file")
+        to_parquet(frame, path, **options)
+
+    replace_a_record(folder)
+    before = contents(folder / "output")
+    with monkeypatch.context() as patch, pytest.raises(PipelineError, match=r"No space left on device\. Free some"):
+        patch.setattr(pd.DataFrame, "to_parquet", fill_the_disk)
+        Project(folder).run()
+    assert contents(folder / "output") == before
+    assert not list(folder.rglob(".draft-*"))
+    assert Project(folder).run().changed
+
+
+def overwrite_files(folder):
+    for path in folder.rglob("*"):
+        if path.is_file():
+            path.write_bytes(path.read_bytes()[::-1])
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda folder: shutil.rmtree(folder / ".cache"),
+        lambda folder: overwrite_files(folder / ".cache"),
+        lambda folder: overwrite_files(folder / ".cache/fine_tuned_model"),
+        lambda folder: shutil.rmtree(folder / ".cache/entities"),
+        lambda folder: (folder / "output").unlink(),
+        lambda folder: (folder / "output/matches.csv").write_text("saved over"),
+        lambda folder: shutil.rmtree((folder / "output").resolve()),
+    ],
+)
+def test_what_can_be_rebuilt_is_rebuilt(folder, damage):
+    before = results(folder)
+    damage(folder)
+    Project(folder).run()
+    assert results(folder) == before
+    assert computed(materialize(folder)) == set()
+
+
+def test_a_copy_that_followed_the_links_still_works(folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    replace_a_record(copy)
+    Project(copy).run()
+    assert (copy / "output").is_symlink()
+    assert entity_ids(copy)["shop"].equals(entity_ids(folder)["shop"])
+    assert ("crm", "C1") in entity_ids(copy)
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "entity_ids.parquet"])
+def test_damaged_ids_are_never_handed_out_afresh(folder, name):
+    (folder / "store/current" / name).write_text("damaged")
+    replace_a_record(folder)
+    with pytest.raises(PipelineError, match=f"{name} is missing or damaged"):
+        Project(folder).run()
+
+
+def test_a_folder_from_a_newer_version_is_refused_untouched(folder):
+    (folder / "store/format.json").write_text(json.dumps({"version": 99}))
+    before = contents(folder)
+    for command in (["run"], ["status"], ["ui"], ["match", folder / "crm.csv"]):
+        result = invoke(*command, "--project", folder)
+        assert result.exit_code == 1 and "written by a newer em-pipeline" in result.output
+    assert contents(folder) == before
+
+
+def test_two_runs_at_once_take_turns(folder):
+    replace_a_record(folder)
+    with Project(folder).store.lock():
+        runs = [start("run", cwd=folder) for _ in range(2)]
+        assert all("Waiting for another run" in run.stdout.readline() for run in runs)
+    said = [run.communicate()[0] for run in runs]
+    assert [run.returncode for run in runs] == [0, 0], said
+    assert sorted("Nothing has changed" in text for text in said) == [False, True]
+    assert Project(folder).published().manifest.generation == 2
+
+
+def test_nothing_is_pickled(folder):
+    assert not [name for name, content in contents(folder).items() if content[:2] in (b"\x80\x04", b"\x80\x05")]
