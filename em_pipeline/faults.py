@@ -16,7 +16,7 @@ def fault_message(raised: BaseException) -> str | None:
     for error in (raised, raised.__cause__):
         if isinstance(error, PipelineError):
             return str(error)
-        if isinstance(error, OSError) and error.errno:
+        if isinstance(error, OSError) and error.errno and error.errno != errno.EPIPE:
             place = f"{error.filename}: " if error.filename else ""
             advice = " Free some disk space and run again." if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
             return f"{place}{os.strerror(error.errno)}.{advice} {INTACT}"

@@ -8,14 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import dagster as dg
+import sqlalchemy as sa
 
 from em_pipeline.config.secrets import expand
-from em_pipeline.store.files import locked, replace_file
+from em_pipeline.reading.database import transaction
+from em_pipeline.resources.event_log import EventLog, write_ahead
+from em_pipeline.store.files import locked, remove, replace_file
 
 if TYPE_CHECKING:
     from em_pipeline.project import Project
 
 URL_VARIABLE = "EM_PIPELINE_DAGSTER_URL"  # keeps the password out of dagster.yaml
+CREATED = ".created"
 PROJECT_TAG = "em-pipeline/project"
 ENDED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
 
@@ -31,9 +35,22 @@ def open_instance(project: "Project") -> Iterator[dg.DagsterInstance]:
         text = json.dumps(_settings(project), indent=1)  # JSON is YAML
         if not (home / "dagster.yaml").exists() or (home / "dagster.yaml").read_text("utf-8") != text:
             replace_file(home / "dagster.yaml", text)
-        instance = dg.DagsterInstance.from_config(str(home))
+        instance = dg.DagsterInstance.from_config(str(home)) if (home / CREATED).exists() else _create(home)
     with instance:
         yield instance
+
+
+def _create(home: Path) -> dg.DagsterInstance:
+    for folder in ("history", "schedules"):
+        remove(home / folder)  # half made, if a process was killed here
+    # Otherwise SQLite would wait for the disk after each of a hundred tables and indexes.
+    sa.event.listen(sa.Pool, "connect", write_ahead)
+    try:
+        instance = dg.DagsterInstance.from_config(str(home))
+    finally:
+        sa.event.remove(sa.Pool, "connect", write_ahead)
+    (home / CREATED).touch()
+    return instance
 
 
 def _settings(project: "Project") -> dict[str, Any]:
@@ -44,11 +61,12 @@ def _settings(project: "Project") -> dict[str, Any]:
         "retention": {"schedule": {"purge_after_days": 90}, "sensor": {"purge_after_days": 7}},
     }
     if url := project.config.dagster.postgres_url:
-        from em_pipeline.reading.database import transaction
-
         with transaction(expand(url, "dagster.postgres_url"), "open Dagster's storage", writes=False) as connection:
             os.environ[URL_VARIABLE] = connection.engine.url.render_as_string(hide_password=False)
         settings["storage"] = {"postgres": {"postgres_url": {"env": URL_VARIABLE}}}
+    else:
+        folder = {"base_dir": str(dagster_home(project) / "history")}
+        settings["event_log_storage"] = {"module": EventLog.__module__, "class": EventLog.__name__, "config": folder}
     return settings
 
 
