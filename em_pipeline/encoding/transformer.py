@@ -65,13 +65,16 @@ class TransformerEncoder:
         loss = ContrastiveLoss(self.model)
         optimizer = torch.optim.AdamW(self.model.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
         steps = epochs * len(range(0, len(targets), PAIRS_PER_STEP))
+        mixed = fastest_precision(self.model.device) == torch.bfloat16  # twice as fast; the weights stay float32
         self._reduced = None
         self.model.train()
         with torch.random.fork_rng():
             torch.manual_seed(0)  # for dropout
             for batch in progress(_shuffled_batches(len(targets), epochs), "Tuning the encoder", steps):
                 features = [batch_to_device(self.model.preprocess(list(s[batch])), self.model.device) for s in sides]
-                loss(features, targets[batch]).backward()
+                with torch.autocast(self.model.device.type, torch.bfloat16, enabled=mixed):
+                    value = loss(features, targets[batch])
+                value.backward()
                 torch.nn.utils.clip_grad_norm_(self.model.parameters(), MAX_GRADIENT_NORM)
                 optimizer.step()
                 optimizer.zero_grad()
