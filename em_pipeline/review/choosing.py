@@ -1,0 +1,32 @@
+"""Which pairs to ask a person about.
+
+Most questions go to the pairs whose score is nearest to even odds. The rest are spread over the range of scores: a
+scorer that is confidently wrong shows it only there. A batch asks about each pair of entities once.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+
+from em_pipeline.pairs import distinct, ends, keys_of, pair_keys, places
+from em_pipeline.records.table import Positions
+
+P = dict(spread=[0, 0, 0.7, -0.7, 0, 1.5, -1.5, 0, 2.5, -2.5], size=0.15)
+
+
+def choose_pairs(scores: pd.DataFrame, groups: Positions, asked: pd.DataFrame, count: int) -> pd.DataFrame:
+    """Up to `count` rows of `scores`, the most useful first."""
+    pool = scores[(places(distinct(keys_of(asked)), keys_of(scores)) < 0) & (scores["score"] < 1)]
+    left, right = (groups[records] for records in ends(pool))
+    entities = pair_keys(left, right)
+    log_odds = logit(pool["score"].to_numpy(float).clip(1e-6, 1 - 1e-6))
+    # An answer about larger entities settles more pairs.
+    sizes = np.bincount(groups)
+    handicap = -P["size"] * np.log(np.where(left == right, sizes[left] / 2, sizes[left] * sizes[right]))
+    chosen: list[int] = []
+    for turn in range(len(asked), len(asked) + min(count, len(pool))):
+        cost = np.abs(log_odds - P["spread"][turn % len(P["spread"])]) + handicap
+        chosen.append(best := int(cost.argmin()))
+        handicap[entities == entities[best]] += 2
+        handicap[best] = np.inf
+    return pool.iloc[chosen]
