@@ -56,7 +56,7 @@ def build_asset(stage: Stage, project: "Project", prefix: Sequence[str]) -> dg.A
         description=stage.description,
         group_name=prefixed(stage.group, prefix),
         kinds=stage.kinds,
-        deps=[asset_key(source, prefix) for source in stage.inputs_in(project)],
+        deps=[asset_key(source, prefix) for source in _nearest_inputs(stage, project)],
         ins={"table": dg.AssetIn(dg.AssetKey.from_user_string(stage.asset))} if stage.asset else None,
         check_specs=[
             dg.AssetCheckSpec(rule.name, asset=key, description=rule.description, blocking=rule.blocking)
@@ -91,6 +91,18 @@ def build_asset(stage: Stage, project: "Project", prefix: Sequence[str]) -> dg.A
         raise dg.Failure(run.error, allow_retries=False)
 
     return materialize
+
+
+def _nearest_inputs(stage: Stage, project: "Project") -> list[Stage]:
+    """Leaves out an input that another one already comes after, so that the lineage can be read."""
+    direct = stage.inputs_in(project)
+    behind: set[str] = set()
+    waiting = list(direct)
+    while waiting:
+        found = [source for source in waiting.pop().inputs_in(project) if source.name not in behind]
+        behind.update(source.name for source in found)
+        waiting += found
+    return [source for source in direct if source.name not in behind]
 
 
 def _check_result(check: Check) -> dg.AssetCheckResult:

@@ -16,7 +16,7 @@ from em_pipeline.reading.columns import distinct_names
 from em_pipeline.records.table import Records
 from em_pipeline.resources.run import Run
 from em_pipeline.resources.stage import Result, stage
-from em_pipeline.store.files import digest, replace_file
+from em_pipeline.store.files import digest, keep_only, replace_file
 from em_pipeline.store.generations import Manifest
 from em_pipeline.writing.tables import write_table
 
@@ -82,6 +82,7 @@ def _commit(run: Run) -> None:
     )
     run.project.store.commit(manifest, partial(_write_generation, run, manifest.time))
     run.project.store.prune_log(keep=[])
+    keep_only(run.cache.folder / "raw", run.config.sources)
     for entry in run.entries.values():
         run.cache.prune(entry.stage, keep=[entry])
 

@@ -56,6 +56,7 @@ def _create(home: Path) -> dg.DagsterInstance:
 def _settings(project: "Project") -> dict[str, Any]:
     settings: dict[str, Any] = {
         "telemetry": {"enabled": False},
+        "nux": {"enabled": False},  # the newsletter form
         # Capturing a run's terminal would start further processes, and could keep values that a library prints.
         "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
         "retention": {"schedule": {"purge_after_days": 90}, "sensor": {"purge_after_days": 7}},

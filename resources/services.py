@@ -35,7 +35,7 @@ def serve(project: Project, port: int, ready: Callable[[str], None]) -> None:
         signal.signal(stop, signal.default_int_handler)
     commands = {
         "webserver": ["dagster_webserver", "--host", HOST, "--port", str(port)],
-        "daemon": ["dagster.daemon", "run"],
+        "daemon": ["dagster._daemon", "run"],
     }
     with suppress(KeyboardInterrupt), locked(home / ".ui"), ExitStack() as stack:
         services = {name: stack.enter_context(_service(project, command)) for name, command in commands.items()}

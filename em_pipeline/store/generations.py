@@ -67,6 +67,8 @@ class Store:
         """Under the lock, before any change: makes a new store, or mends the links of one that was copied."""
         if not self._format.exists():
             replace_file(self._format, json.dumps({"version": FORMAT_VERSION}) + "\n")
+        for draft in self.folder.glob(".draft-*"):
+            remove(draft)
         manifest = self.manifest()
         if manifest and not self._current.is_symlink():  # the copy followed the links, so they are folders now
             generation = self.path(manifest.generation)

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import dagster as dg
 import numpy as np
 import pandas as pd
 
@@ -11,7 +12,7 @@ from em_pipeline import Project
 from em_pipeline.assets.graph import AFTER_RECORDS, stages
 from em_pipeline.assets.inputs import labels, log_facts, records
 from em_pipeline.assets.sources import raw_tables
-from em_pipeline.resources.instance import open_instance
+from em_pipeline.resources.instance import PROJECT_TAG, open_instance
 from em_pipeline.resources.run import open_run
 from em_pipeline.resources.stage import Result
 from em_pipeline.store.answers import Answer
@@ -144,5 +145,5 @@ def test_old_state_is_pruned(folder):
         counts.append(len([name for name in contents(folder) if not name.endswith(("-wal", "-shm"))]))
     assert counts[2] == counts[3] == counts[4]
     with open_instance(Project(folder)) as instance:
-        assert instance.get_runs_count() == 3
+        assert instance.get_runs_count(dg.RunsFilter(tags={PROJECT_TAG: folder.name})) == 3
     assert (folder / "output/notes.txt").read_text() == "mine"
