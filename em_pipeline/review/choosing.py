@@ -11,7 +11,8 @@ from scipy.special import logit
 from em_pipeline.pairs import distinct, ends, keys_of, pair_keys, places
 from em_pipeline.records.table import Positions
 
-P = dict(spread=[0, 0, 0.7, -0.7, 0, 1.5, -1.5, 0, 2.5, -2.5], size=0.15)
+_LOG_ODDS_AIMED_AT = [0, 0, 0.7, -0.7, 0, 1.5, -1.5, 0, 2.5, -2.5]  # in turn
+_PULL_OF_SIZE = 0.15
 
 
 def choose_pairs(scores: pd.DataFrame, groups: Positions, asked: pd.DataFrame, count: int) -> pd.DataFrame:
@@ -22,10 +23,10 @@ def choose_pairs(scores: pd.DataFrame, groups: Positions, asked: pd.DataFrame, c
     log_odds = logit(pool["score"].to_numpy(float).clip(1e-6, 1 - 1e-6))
     # An answer about larger entities settles more pairs.
     sizes = np.bincount(groups)
-    handicap = -P["size"] * np.log(np.where(left == right, sizes[left] / 2, sizes[left] * sizes[right]))
+    handicap = -_PULL_OF_SIZE * np.log(np.where(left == right, sizes[left] / 2, sizes[left] * sizes[right]))
     chosen: list[int] = []
     for turn in range(len(asked), len(asked) + min(count, len(pool))):
-        cost = np.abs(log_odds - P["spread"][turn % len(P["spread"])]) + handicap
+        cost = np.abs(log_odds - _LOG_ODDS_AIMED_AT[turn % len(_LOG_ODDS_AIMED_AT)]) + handicap
         chosen.append(best := int(cost.argmin()))
         handicap[entities == entities[best]] += 2
         handicap[best] = np.inf

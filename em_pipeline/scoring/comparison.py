@@ -24,7 +24,7 @@ _LONGEST_COMPARED = 120  # characters of a value; words are compared in full
 _LONGEST_SEARCHED = 400  # characters of a record in which the other's code is looked for
 _SIMILARITY_STEPS = [0.15, 0.35, 0.55, 0.72, 0.86]
 _CONTAINED = 0.95
-_MEASURES = "level rarity similarity spelling inside start overlap found_less found_more closeness".split()
+_MEASURES = "level rarity similarity spelling inside start overlap found_left found_right closeness ratio".split()
 
 
 class Level(IntEnum):
@@ -204,6 +204,7 @@ def _compare_field(
     with np.errstate(invalid="ignore", divide="ignore"):
         spelling = 2 * common / (field.lengths[one] + field.lengths[other])
         inside = common / shorter
+        ratio = np.arcsinh(field.quantities[left]) - np.arcsinh(field.quantities[right])
         overlap = in_both / np.sqrt(field.mass[left] * field.mass[right])
         found = of_left / field.mass[left], of_right / field.mass[right]
     closeness = _closeness(field.kind, field.quantities[left], field.quantities[right])
@@ -230,7 +231,8 @@ def _compare_field(
         "spelling": spelling,
         "inside": inside,
         "overlap": overlap,
-        "found_less": np.fmin(*found),
-        "found_more": found_more,
+        "found_left": found[0],
+        "found_right": found[1],
+        "ratio": ratio,
         "closeness": closeness,
     }

@@ -20,7 +20,6 @@ _USUAL_IF_SAME = np.array([0, 0.02, 0.04, 0.03, 0.03, 0.05, 0.07, 0.08, 0.08, 0.
 _USUAL_IF_RANDOM = np.array([0, 0.002, 0.7, 0.2, 0.06, 0.015, 0.005, 0.002, 0.006, 0.01])
 _USUAL_PAIRS = 5, 100
 _RIDGE = 3.0
-P = dict(even=1e5)
 _WHOLE_RECORD = [
     "trigrams",
     "words",
@@ -39,14 +38,14 @@ def _shares(levels: np.ndarray, weights: np.ndarray, usual: np.ndarray) -> np.nd
     return np.maximum(counts / counts.sum(axis=1, keepdims=True), 1e-9)
 
 
-def _logistic_regression(design: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _logistic_regression(design: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Newton's method, since the targets are probabilities and the columns few."""
     coefficients = np.zeros(design.shape[1], np.float32)
     ridge = np.full(design.shape[1], _RIDGE)
     for _ in range(7):
         fitted = expit(design @ coefficients)
-        scaled = design * np.sqrt(weights * fitted * (1 - fitted))[:, None]
-        gradient = design.T @ (weights * (targets - fitted)) - ridge * coefficients
+        scaled = design * np.sqrt(fitted * (1 - fitted))[:, None]
+        gradient = design.T @ (targets - fitted) - ridge * coefficients
         coefficients += np.linalg.solve(scaled.T @ scaled + np.diag(ridge), gradient)
     return coefficients
 
@@ -70,12 +69,10 @@ class FieldWeights(BaseModel):
         matches, step = float(beliefs.sum()), len(beliefs) // _PAIRS_FITTED + 1
         rows = labelled | (np.arange(len(beliefs)) % step == 0)
         pairs, beliefs = {name: values[rows] for name, values in pairs.items()}, beliefs[rows].astype(np.float32)
-        # The more labels there are, the less a mere belief counts.
-        trust = np.where(labelled[rows], 1, 1 / (1 + labelled.sum() * rows.sum() / P["even"])).astype(np.float32)
         levels = pairs["levels"]
         indicators = (levels[:, :, None] == np.arange(len(Level))) & (levels[:, :, None] != Level.BLANK)
         used = indicators.sum(axis=0) > 0
-        solved = _logistic_regression(np.hstack([indicators[:, used], _continuous(pairs)], dtype="f"), beliefs, trust)
+        solved = _logistic_regression(np.hstack([indicators[:, used], _continuous(pairs)], dtype="f"), beliefs)
         level_coefficients = np.zeros(used.shape)
         level_coefficients[used] = solved[: used.sum()]
         everyone = np.ones(len(random_levels))

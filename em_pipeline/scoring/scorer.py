@@ -22,6 +22,7 @@ from em_pipeline.scoring.comparison import Comparer
 from em_pipeline.scoring.competition import Contest
 from em_pipeline.scoring.correction import Correction, fit_correction
 from em_pipeline.scoring.distinctive import closeness_graph, distinctive_features
+from em_pipeline.scoring.fine_print import fine_print
 from em_pipeline.scoring.network import Network, load_network
 from em_pipeline.scoring.prior import (
     LEAST_SCREENED,
@@ -124,6 +125,7 @@ class Screening:
         features |= distinctive_features(self.serialized.terms, graph, *ends(pairs))
         evidence = Evidence(features, Contest(*ends(pairs), self.serialized.source_numbers), comparer.surprise, known)
         if details:
+            features |= fine_print(self.serialized.terms, *ends(pairs))
             flattered = ~np.isnan(known) & seen_by_encoder(self.serialized, pairs)
             features["fair_cosine"] = np.where(flattered, np.nan, features["cosine"])
         return evidence

@@ -17,6 +17,7 @@ from em_pipeline.thresholds.sweep import Ranking, Sweep
 
 MORE_LIKELY_THAN_NOT = 0.5
 MIN_LABELS_OF_EACH_KIND = 10
+IMAGINED_MATCHES = 300
 CURVE_THRESHOLDS = np.arange(1, 100) / 100
 
 
@@ -55,7 +56,7 @@ def tune_threshold(scores: pd.DataFrame, labels: pd.DataFrame, settings: Matchin
         return _described(settings.threshold, "given", ranking, len(sample) * measured)
     value = _meet_goal(ranking, settings, measured)
     if value is None:
-        value = _best_f1(ranking) if measured else MORE_LIKELY_THAN_NOT
+        value = _best_f1(ranking) if measured else _best_expected_f1(ranking)
     return _described(value, "labels" if measured else "estimate", ranking, len(sample) * measured)
 
 
@@ -104,6 +105,17 @@ def _best_f1(ranking: Ranking) -> float:
     best = int(sweep.f1.argmax())
     as_good = sweep.thresholds[sweep.f1 >= sweep.f1[best] - _f1_standard_error(sweep, best)]
     return float(as_good[np.abs(as_good - MORE_LIKELY_THAN_NOT).argmin()])
+
+
+def _best_expected_f1(ranking: Ranking) -> float:
+    """For probabilities, the best threshold is half the best F1 (Lipton et al., "Optimal Thresholding of Classifiers to
+    Maximize F1 Measure", 2014). Certain matches are imagined beside the real ones, so that tables with few or no
+    matches get a threshold near a half, and not one low enough to find some."""
+    if not len(ranking.scores):
+        return MORE_LIKELY_THAN_NOT
+    sweep = ranking.sweep()
+    f1 = 2 * (sweep.correct + IMAGINED_MATCHES) / (sweep.accepted + sweep.true_pairs + 2 * IMAGINED_MATCHES)
+    return round(float(f1.max()) / 2, 3)
 
 
 def _f1_standard_error(sweep: Sweep, place: int) -> float:

@@ -1,0 +1,53 @@
+"""A linear score over which words a pair shares and which only one record has: "upgrade" may settle a pair."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BaseModel
+from scipy.sparse import csr_array, hstack
+from scipy.special import expit
+
+from em_pipeline.records.table import Positions
+from em_pipeline.records.terms import Terms, with_data
+
+
+def _design(terms: Terms, words: list[str], left: Positions, right: Positions) -> csr_array:
+    vocabulary = terms.words.vocabulary
+    columns = pc.index_in(vocabulary, pa.array(words, vocabulary.type)).fill_null(-1).to_numpy()
+    known = np.flatnonzero(columns >= 0)
+    selection = csr_array((np.ones(len(known), np.float32), (known, columns[known])), (len(vocabulary), len(words)))
+    present = with_data(terms.fields, np.ones(terms.fields.nnz, np.float32)) @ selection
+    return hstack([0.5 * present[left].multiply(present[right]), abs(present[left] - present[right])], format="csr")
+
+
+class WordWeights(BaseModel):
+    words: list[str]
+    weights: list[float]  # for each word when shared, then for each when unshared
+
+    def score(self, terms: Terms, left: Positions, right: Positions) -> np.ndarray:
+        return _design(terms, self.words, left, right) @ np.array(self.weights)
+
+
+def _ridge_logistic_regression(design: csr_array, same: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    from scipy.optimize import minimize
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        log_odds = offset + design @ weights
+        value = np.sum(np.logaddexp(0, log_odds) - same * log_odds) + weights @ weights / 2
+        return value, design.T @ (expit(log_odds) - same) + weights
+
+    start = np.zeros(design.shape[1])
+    return minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 25}).x if len(start) else start
+
+
+def fit_word_weights(
+    terms: Terms, left: Positions, right: Positions, same: np.ndarray, offset: np.ndarray, folds: np.ndarray
+) -> tuple[WordWeights, np.ndarray]:
+    """The weights, fitted to what `offset` leaves unexplained, and each pair's score without its own fold."""
+    repeated = np.flatnonzero(np.bincount(terms.fields[np.union1d(left, right)].indices) > 1)
+    words = terms.words.vocabulary.take(repeated).to_pylist()
+    design = _design(terms, words, left, right)
+    shown = [folds != fold for fold in range(folds.max() + 1)]
+    by_fold = np.array([_ridge_logistic_regression(design[rows], same[rows], offset[rows]) for rows in shown])
+    held_out = (design @ by_fold.T)[np.arange(len(same)), folds]
+    return WordWeights(words=words, weights=by_fold.mean(axis=0).tolist()), held_out
