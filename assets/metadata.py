@@ -2,9 +2,12 @@
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import dagster as dg
+
+from em_pipeline.resources.stage import Stage
 
 
 def as_metadata(facts: Mapping[str, Any]) -> dict[str, Any]:
@@ -23,6 +26,14 @@ def as_metadata(facts: Mapping[str, Any]) -> dict[str, Any]:
         elif value is not None and value != []:
             metadata[name] = value
     return metadata
+
+
+def links_to(stage: Stage, output: Path) -> dict[str, Any]:
+    """These are not among the facts, which are cached and would go stale when the project is moved."""
+    if stage.output_file is None:
+        return {}
+    file = output / stage.output_file
+    return {"path": dg.MetadataValue.path(file), "url": dg.MetadataValue.url(file.as_uri())}
 
 
 def _cell(value: Any) -> Any:

@@ -64,6 +64,7 @@ class Stage(Generic[Value]):
     # Compares the result with the published one. Unlike the checks in `compute`, it is repeated by every run.
     guard: Callable[["Run", Entry], Sequence[Check]] = lambda run, entry: ()
     doing: str | None = None  # the line for the terminal
+    output_file: str | None = None  # the file in output/ that it becomes, which Dagster links to
     asset: str | None = None  # the user's own Dagster asset that it reads
 
     def inputs_in(self, project: "Project") -> Sequence["Stage"]:

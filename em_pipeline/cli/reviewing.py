@@ -1,0 +1,85 @@
+"""The commands for questioning and teaching the matcher: review and explain."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from em_pipeline.cli.options import project_option
+
+DEFAULT_PORT = 3001
+DEFAULT_COUNT = 40
+NEXT_STEP = "`em-pipeline run` learns from them and obeys them."
+
+
+@click.command()
+@project_option
+@click.option("--port", type=click.IntRange(0, 65535), help=f"The page's port; 0 for any. Default: {DEFAULT_PORT}.")
+@click.option("--export", type=click.Path(dir_okay=False, path_type=Path), help="Write the pairs to a .csv or .xlsx.")
+@click.option("--count", type=click.IntRange(1, 10_000), help=f"How many pairs to export. Default: {DEFAULT_COUNT}.")
+@click.option(
+    "--import",
+    "answered",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Take the answers in an exported sheet's label column.",
+)
+def review(folder: Path, port: int | None, export: Path | None, count: int | None, answered: Path | None) -> None:
+    """Answer questions about the most useful pairs, in a local page or in a sheet."""
+    if sum(option is not None for option in (port, export, answered)) > 1:
+        raise click.UsageError("Give only one of --port, --export and --import.")
+    if count and not export:
+        raise click.UsageError("--count goes with --export.")
+    if export:
+        _export(folder, export, count or DEFAULT_COUNT)
+    elif answered:
+        _import(folder, answered)
+    else:
+        _serve(folder, DEFAULT_PORT if port is None else port)
+
+
+def _export(folder: Path, path: Path, count: int) -> None:
+    from em_pipeline.project import Project
+    from em_pipeline.review.sheets import export_sheet
+
+    written = export_sheet(Project(folder), path, count)
+    click.echo(f"Pairs written to {path}: {written:,}{', which is all that are left to ask' * (written < count)}.")
+    click.echo("Put yes or no in the label column, or leave it blank, and then use `em-pipeline review --import`.")
+
+
+def _import(folder: Path, path: Path) -> None:
+    from em_pipeline.project import Project
+    from em_pipeline.review.sheets import import_sheet
+
+    answers, news = import_sheet(Project(folder), path)
+    same = sum(answer.label == "same" for answer in news)
+    known = f" Already known: {len(answers) - len(news):,}." * (len(news) < len(answers))
+    click.echo(f"Answers imported: {len(news):,} ({same:,} same, {len(news) - same:,} different).{known}")
+    click.echo(NEXT_STEP if answers else "The label column is blank. Was the sheet saved?")
+
+
+def _serve(folder: Path, port: int) -> None:
+    from em_pipeline.project import Project
+    from em_pipeline.review.server import ReviewServer
+    from em_pipeline.review.session import Session
+
+    with ReviewServer(Session(Project(folder)), port) as server, suppress(KeyboardInterrupt):
+        click.echo(f"Review is at {server.url} until Ctrl-C.")
+        if sys.stdout.isatty():
+            click.launch(server.url)
+        server.serve_forever()
+    click.echo(f"\nAll answers are saved. {NEXT_STEP}")
+
+
+@click.command()
+@click.argument("left", metavar="SOURCE:ID")
+@click.argument("right", metavar="SOURCE:ID")
+@project_option
+def explain(left: str, right: str, folder: Path) -> None:
+    """Say why two records are, or are not, together."""
+    from em_pipeline.project import Project
+
+    click.echo(Project(folder).explain(left, right))
+
+
+COMMANDS = [review, explain]

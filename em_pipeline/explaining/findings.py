@@ -1,0 +1,132 @@
+"""One run's results, gathered in memory for review, explanations and the report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from em_pipeline.assets.inputs import labels, records
+from em_pipeline.assets.matching import pair_scores, serialized_records, tuned_threshold
+from em_pipeline.assets.resolution import entities, match_relation
+from em_pipeline.errors import PipelineError
+from em_pipeline.pairs import ends, keys_of
+from em_pipeline.reading.columns import distinct_names
+from em_pipeline.records.serialized import Serialized
+from em_pipeline.records.table import Positions, Records
+from em_pipeline.scoring.scorer import Scorer
+from em_pipeline.settings import Kind, MatchingSettings
+from em_pipeline.store.answers import Answer
+from em_pipeline.thresholds.tuning import Threshold
+
+if TYPE_CHECKING:
+    from em_pipeline.resources.published import Published
+    from em_pipeline.resources.run import Run
+
+
+class Key(NamedTuple):
+    source: str
+    id: str
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.id}"
+
+
+class Attribute(NamedTuple):
+    """A field of the schema, or a column that matching ignores, which has no kind."""
+
+    name: str
+    kind: Kind | None
+    columns: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Findings:
+    records: Records
+    serialized: Serialized
+    labels: pd.DataFrame
+    scorer: Scorer
+    scores: pd.DataFrame
+    threshold: Threshold
+    matches: pd.DataFrame
+    conflicts: pd.DataFrame
+    groups: Positions
+    entity_ids: Positions
+    settings: MatchingSettings
+
+    @classmethod
+    def of(cls, results: "Run | Published") -> Self:
+        scored, relation = results[pair_scores], results[match_relation]
+        return cls(
+            results[records].records,
+            results[serialized_records],
+            results[labels],
+            scored.scorer,
+            scored.scores,
+            results[tuned_threshold],
+            relation.matches,
+            relation.conflicts,
+            relation.groups,
+            results[entities].entity_ids,
+            results.project.settings,
+        )
+
+    @cached_property
+    def attributes(self) -> list[Attribute]:
+        """The schema's fields under their own numbers, and then the ignored columns."""
+        fields = [Attribute(field.name, field.kind, field.columns) for field in self.serialized.schema.fields]
+        used = {place for field in fields for place in field.columns.items()}
+        ignored: dict[str, dict[str, str]] = {}
+        for source, table in self.records.tables.items():
+            for column in table.columns:
+                if (source, column) not in used:
+                    ignored.setdefault(column, {})[source] = column
+        names = distinct_names(list(ignored), reserved=[field.name for field in fields])
+        return fields + [Attribute(name, None, columns) for name, columns in zip(names, ignored.values(), strict=True)]
+
+    def key(self, position: int) -> Key:
+        source, row = self._place(position)
+        return Key(source, self.records.tables[source].index[row])
+
+    def values(self, position: int) -> list[str]:
+        """The record as the user gave it, a value an attribute."""
+        source, row = self._place(position)
+        table = self.records.tables[source]
+        given = dict(zip(table.columns, table.iloc[row].tolist(), strict=True))
+        return [given.get(attribute.columns.get(source), "") for attribute in self.attributes]
+
+    def position(self, key: Key) -> int:
+        if key.source not in self.records.tables:
+            raise PipelineError(
+                f"There is no source {key.source!r}. The sources are: {', '.join(self.records.sources)}."
+            )
+        position = int(self.records.positions(pd.Series([key.source]), pd.Series([key.id], dtype="str"))[0])
+        if position < 0:
+            raise PipelineError(f"The source {key.source} has no record with the id {key.id!r} in the last results.")
+        return position
+
+    def answered(self, answers: Sequence[Answer]) -> pd.DataFrame:
+        """The answers on current records, oldest first, as left, right and label."""
+        said = pd.DataFrame([vars(answer) for answer in answers], columns=list(Answer.model_fields))
+        sides = [self.records.positions(said[f"{s}_source"], said[f"{s}_id"].astype("str")) for s in ("left", "right")]
+        pairs = pd.DataFrame({"left": np.minimum(*sides), "right": np.maximum(*sides), "label": said["label"]})
+        return pairs[(pairs["left"] >= 0) & (pairs["left"] != pairs["right"])]
+
+    def labels_with(self, answered: pd.DataFrame) -> pd.DataFrame:
+        """The labels that the next run will have, oldest first."""
+        decided = answered[answered["label"] != "unsure"]
+        news = decided[["left", "right"]].assign(same=decided["label"] == "same", chosen=True)
+        known = pd.concat([self.labels[~self.labels["chosen"]], news], ignore_index=True)
+        return known[~pd.Index(keys_of(known)).duplicated(keep="last")]
+
+    def _place(self, position: int) -> tuple[str, int]:
+        number = int(np.searchsorted(self.records.starts, position, side="right")) - 1
+        return self.records.sources[number], int(position - self.records.starts[number])
+
+
+def among(pairs: pd.DataFrame, members: np.ndarray) -> pd.DataFrame:
+    """The pairs whose records are both in the mask."""
+    left, right = ends(pairs)
+    return pairs[members[left] & members[right]]

@@ -1,0 +1,1 @@
+"""output/report.html: one run, for a person."""

@@ -1,0 +1,112 @@
+"""Where the marks of the report's charts go. templates/charts.html draws them as SVG."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from em_pipeline.thresholds.tuning import Threshold
+
+WIDTH, HEIGHT = 460, 170  # of the plotted area
+_BINS = 40
+_SIZES = [1, 2, 3, 4, 5, 6, 11, 21, 51, 101]  # where each bar of entity sizes starts
+
+
+class Bar(NamedTuple):
+    x: float
+    width: float
+    height: float
+    strong: bool
+    title: str
+    caption: str = ""
+
+
+class Tick(NamedTuple):
+    at: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Chart:
+    across: list[Tick]
+    up: list[Tick]
+    bars: list[Bar] = field(default_factory=list)
+    lines: dict[str, str] = field(default_factory=dict)  # each line's points, by its name
+    threshold: Tick | None = None
+
+
+def score_chart(scores: np.ndarray, threshold: float) -> Chart:
+    lowest = _lowest(min(threshold, float(scores.min(initial=1))))
+    step = (1 - lowest) / _BINS
+    # An edge at the threshold, so that no bar holds both matches and others.
+    first = int(np.floor((lowest - threshold) / step + 1e-9))
+    edges = threshold + step * np.arange(first, first + _BINS + 2)
+    counts = np.histogram(scores, bins=len(edges) - 1, range=(edges[0], edges[-1]))[0]
+    edges = edges.clip(lowest, 1)
+    if edges[-2] > 1 - 1e-6:  # scores of exactly 1 have no bar of their own
+        counts, edges = np.append(counts[:-2], counts[-2:].sum()), edges[:-1]
+    heights, up = _logarithmic(counts)
+    places = _across(edges, lowest)
+    bars = [
+        Bar(places[n], places[n + 1] - places[n], heights[n], edges[n + 1] > threshold + 1e-9, title)
+        for n, count in enumerate(counts)
+        for title in [f"{edges[n]:.3f} to {edges[n + 1]:.3f}: {count:,}"]
+    ]
+    return Chart(_score_ticks(lowest), up, bars, threshold=_threshold_tick(threshold, lowest))
+
+
+def curve_chart(threshold: Threshold) -> Chart:
+    points = np.array([[point.threshold, point.precision, point.recall] for point in threshold.curve])
+    lowest = _lowest(min(threshold.value, points[:, 0].min()))
+    floor = next(floor for floor in (0.95, 0.9, 0.8, 0.6, 0) if points[:, 1:].min() >= floor)
+    lines = {
+        name: " ".join(
+            f"{x:.1f},{HEIGHT * (1 - y) / (1 - floor):.1f}"
+            for x, y in zip(_across(points[:, 0], lowest), values, strict=True)
+        )
+        for name, values in zip(("precision", "recall"), points[:, 1:].T, strict=True)
+    }
+    up = [Tick(HEIGHT * share, f"{floor + (1 - floor) * share:.0%}") for share in np.linspace(0, 1, 6)]
+    return Chart(_score_ticks(lowest), up, lines=lines, threshold=_threshold_tick(threshold.value, lowest))
+
+
+def size_chart(sizes: np.ndarray) -> Chart:
+    counts = np.bincount(np.digitize(sizes, _SIZES) - 1, minlength=5)
+    ranges = pairwise(_SIZES)
+    names = [*(str(a) if b == a + 1 else f"{a}\N{EN DASH}{b - 1}" for a, b in ranges), f"{_SIZES[-1]}+"]
+    heights, up = _logarithmic(counts)
+    slot = WIDTH / len(counts)
+    bars = [
+        Bar((n + 0.15) * slot, 0.7 * slot, heights[n], n > 0, f"{names[n]}: {count:,}", f"{count:,}")
+        for n, count in enumerate(counts)
+    ]
+    return Chart([Tick((n + 0.5) * slot, names[n]) for n in range(len(counts))], up, bars)
+
+
+def _lowest(score: float) -> float:
+    """Where the axis of scores starts: cosines never come near zero."""
+    return 0.5 if score >= 0.5 else 0.0
+
+
+def _across(scores: np.ndarray | Sequence[float], lowest: float) -> np.ndarray:
+    return WIDTH * (np.asarray(scores) - lowest) / (1 - lowest)
+
+
+def _score_ticks(lowest: float) -> list[Tick]:
+    scores = np.linspace(lowest, 1, 6)
+    return [Tick(x, f"{score:.1f}") for x, score in zip(_across(scores, lowest), scores, strict=True)]
+
+
+def _threshold_tick(threshold: float, lowest: float) -> Tick:
+    return Tick(_across([threshold], lowest)[0], f"threshold {threshold:.2f}")
+
+
+def _logarithmic(counts: np.ndarray) -> tuple[np.ndarray, list[Tick]]:
+    """The few doubtful pairs must show beside the many certain ones. The axis starts under 1, so that 1 shows too."""
+    powers = max(1, int(np.ceil(np.log10(max(counts.max(initial=1), 1)))))
+    scale = HEIGHT / (powers + 0.3)
+    names = [f"{10 ** (power % 3)}{['', 'k', 'M', 'G'][power // 3]}" for power in range(powers + 1)]
+    heights = np.where(counts > 0, scale * (np.log10(np.maximum(counts, 1)) + 0.3), 0)
+    return heights, [Tick(scale * (power + 0.3), name) for power, name in enumerate(names)]

@@ -1,0 +1,95 @@
+"""Review in a spreadsheet: the pairs go out side by side, and come back with their labels."""
+
+from pathlib import Path
+
+import pandas as pd
+from scipy.special import expit
+
+from em_pipeline.assets.publishing import named_pairs
+from em_pipeline.errors import PipelineError
+from em_pipeline.explaining.differences import shortened
+from em_pipeline.explaining.findings import Findings
+from em_pipeline.project import Project
+from em_pipeline.reading.columns import name_words
+from em_pipeline.reading.pairs import LABEL_COLUMNS, SIDES, read_pairs
+from em_pipeline.reading.tables import read_table
+from em_pipeline.review.choosing import choose_pairs
+from em_pipeline.review.learner import stored_log_odds
+from em_pipeline.review.questions import Said
+from em_pipeline.store.answers import Answer
+from em_pipeline.writing.tables import PAIR_KEYS, write_table
+
+
+def export_sheet(project: Project, path: Path, count: int) -> int:
+    """Returns how many pairs were written, which is fewer than `count` when few are left to ask about."""
+    findings = Findings.of(project.published())
+    _check_replaceable(project, path)
+    scores = findings.scores
+    if findings.scorer.by_cosine:
+        scores = scores.assign(score=expit(stored_log_odds(findings)))
+    pairs = choose_pairs(scores, findings.groups, Said.of(findings, project.answers.read()).asked, count)
+    values = {side: [findings.values(record) for record in pairs[side]] for side in SIDES}
+    columns = {
+        f"{attribute.name} ({side})": [shortened(record[number]) for record in values[side]]
+        for number, attribute in enumerate(findings.attributes)
+        for side in SIDES
+    }
+    sheet = named_pairs(findings.records, pairs).assign(label="")
+    write_table(pd.concat([sheet, pd.DataFrame(columns, dtype="str")], axis="columns"), path)
+    return len(pairs)
+
+
+def import_sheet(project: Project, path: Path) -> tuple[list[Answer], list[Answer]]:
+    """Returns the sheet's answers, and those of them that were news. A sheet with a fault adds none."""
+    answers = _read_sheet(project, path)
+    known = {_pair(answer): answer.label for answer in project.answers.read() if answer.label != "unsure"}
+    news = [answer for answer in answers if known.get(_pair(answer)) != answer.label]
+    if news:
+        project.answers.add(news)
+    return answers, news
+
+
+def _read_sheet(project: Project, path: Path) -> list[Answer]:
+    table, log = read_table(path), project.published().log
+    if not any("".join(name_words(column)) in LABEL_COLUMNS for column in table.columns):
+        raise PipelineError(f"{path} has no label column, so it holds no answers. Nothing was imported.")
+    pairs = read_pairs(path, list(project.config.sources), log.seen_ids)
+    place = table.index.name
+    for side in SIDES:
+        for source, rows in pairs.groupby(f"{side}_source"):
+            # A record that was deleted after the export is known: its answer lies dormant.
+            unknown = rows[~rows[f"{side}_id"].isin(log.seen_ids.get(str(source), []))]
+            for line, id in zip(unknown["line"], unknown[f"{side}_id"], strict=True):
+                raise PipelineError(
+                    f"{path}, {place} {line}: {source} has no record with the id {shortened(id, 80)!r}. Correct it, or "
+                    "remove the row. Nothing was imported."
+                )
+    answers: dict[frozenset, tuple[Answer, int]] = {}
+    for *keys, same, line in pairs[[*PAIR_KEYS, "same", "line"]].itertuples(index=False):
+        answer = Answer(**dict(zip(PAIR_KEYS, keys, strict=True)), label="same" if same else "different")
+        first, first_line = answers.setdefault(_pair(answer), (answer, line))
+        if first.label != answer.label:
+            raise PipelineError(
+                f"{path}, {place}s {first_line} and {line}: one pair is answered both ways. Keep one of the answers. "
+                "Nothing was imported."
+            )
+    return [answer for answer, _ in answers.values()]
+
+
+def _pair(answer: Answer) -> frozenset[tuple[str, str]]:
+    return frozenset([(answer.left_source, answer.left_id), (answer.right_source, answer.right_id)])
+
+
+def _check_replaceable(project: Project, path: Path) -> None:
+    """An export may replace a sheet whose answers are all imported, and nothing else."""
+    if not path.is_file() or not path.stat().st_size:
+        return
+    try:
+        is_sheet = any(column.endswith(" (left)") for column in read_table(path).columns)
+        answers = _read_sheet(project, path) if is_sheet else None
+    except PipelineError:
+        answers = None
+    if answers is None:
+        raise PipelineError(f"{path} exists, and is not a sheet that this project can import. Choose another name.")
+    if set(map(_pair, answers)) - set(map(_pair, project.answers.read())):
+        raise PipelineError(f"{path} holds answers that are not imported yet. Use --import, or choose another name.")
