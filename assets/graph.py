@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
-from em_pipeline.assets import inputs, matching, publishing, resolution
-from em_pipeline.assets.metadata import as_metadata
+from em_pipeline.assets import inputs, matching, publishing, reporting, resolution
+from em_pipeline.assets.graph_model import graph_model
+from em_pipeline.assets.metadata import as_metadata, links_to
 from em_pipeline.assets.sources import raw_tables
 from em_pipeline.config.model import identifier
 from em_pipeline.faults import fault_message
@@ -18,18 +19,22 @@ from em_pipeline.resources.stage import Stage
 if TYPE_CHECKING:
     from em_pipeline.project import Project
 
+RAW_INCREMENT = "raw_increment"
+
 # Everything that follows from the records, each after its inputs.
 AFTER_RECORDS: list[Stage] = [
     inputs.labels,
     matching.serialized_records,
     matching.fine_tuned_model,
     matching.embeddings,
+    graph_model,
     matching.candidate_pairs,
     matching.pair_scores,
     matching.tuned_threshold,
     resolution.match_relation,
     resolution.entities,
     resolution.golden_records,
+    reporting.report,
     publishing.output_files,
 ]
 
@@ -50,13 +55,14 @@ def prefixed(name: str, prefix: Sequence[str]) -> str:
 
 def build_asset(stage: Stage, project: "Project", prefix: Sequence[str]) -> dg.AssetsDefinition:
     key, resource = asset_key(stage, prefix), prefixed("em_project", prefix)
+    arriving = [dg.AssetKey([*prefix, RAW_INCREMENT])] if stage is inputs.records else []
 
     @dg.asset(
         key=key,
         description=stage.description,
         group_name=prefixed(stage.group, prefix),
         kinds=stage.kinds,
-        deps=[asset_key(source, prefix) for source in _nearest_inputs(stage, project)],
+        deps=[*(asset_key(source, prefix) for source in _nearest_inputs(stage, project)), *arriving],
         ins={"table": dg.AssetIn(dg.AssetKey.from_user_string(stage.asset))} if stage.asset else None,
         check_specs=[
             dg.AssetCheckSpec(rule.name, asset=key, description=rule.description, blocking=rule.blocking)
@@ -81,7 +87,7 @@ def build_asset(stage: Stage, project: "Project", prefix: Sequence[str]) -> dg.A
         else:
             facts: Mapping[str, Any] = {"seconds": round(time.perf_counter() - started, 3), "reused": outcome.reused}
             yield dg.MaterializeResult(
-                metadata=as_metadata({**outcome.facts, **facts}),
+                metadata=as_metadata({**outcome.facts, **facts}) | links_to(stage, project.store.output),
                 data_version=dg.DataVersion(outcome.version) if outcome.version else None,
                 check_results=[_check_result(check) for check in outcome.checks],
             )

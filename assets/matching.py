@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from em_pipeline.assets.fit import earlier, keeps_models, keeps_schema, model_key, schema_key
+from em_pipeline.assets.graph_model import graph_model, proposed_pairs
 from em_pipeline.assets.inputs import labels, records
 from em_pipeline.quality.checks import FINITE, RECALL, check_candidate_recall, check_embeddings
 from em_pipeline.records.table import Earlier
@@ -117,7 +118,7 @@ def embeddings(run: Run) -> Result[np.ndarray]:
     group="matching",
     kinds={"faiss"},
     format=FRAME,
-    inputs=[serialized_records, embeddings, labels],
+    inputs=[serialized_records, embeddings, graph_model, labels],
     depends_on=model_key,
     rules=[RECALL],
     doing="Searching for candidate pairs",
@@ -127,7 +128,11 @@ def candidate_pairs(run: Run) -> Result[pd.DataFrame]:
     from em_pipeline.candidates.search import candidate_recall, find_candidates
 
     known = earlier(run, candidate_pairs)
-    pairs = find_candidates(run[serialized_records], run[embeddings], run[labels], run.project.settings, known)
+    # A refit does without the graph, which depends on the order of arrival, and so equals a fresh run.
+    proposed = proposed_pairs(run) if known else None
+    pairs = find_candidates(
+        run[serialized_records], run[embeddings], run[labels], run.project.settings, known, proposed
+    )
     recall = candidate_recall(pairs, run[labels])
     return Result(pairs, table_facts(pairs) | {"recall": recall}, [check_candidate_recall(recall)])
 

@@ -8,9 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from em_pipeline.assets.fit import current_fit
+from em_pipeline.assets.graph_model import graph_model
 from em_pipeline.assets.inputs import records
+from em_pipeline.assets.reporting import report
 from em_pipeline.assets.resolution import entities, golden_records, match_relation
-from em_pipeline.config.secrets import expand
 from em_pipeline.errors import PipelineError
 from em_pipeline.reading.columns import distinct_names
 from em_pipeline.records.table import Records
@@ -23,7 +24,12 @@ from em_pipeline.writing.tables import write_table
 CHANGES_KEPT = timedelta(days=366)
 
 
-@stage(group="published", kinds={"csv", "parquet"}, format=None, inputs=[match_relation, entities, golden_records])
+@stage(
+    group="published",
+    kinds={"csv", "parquet"},
+    format=None,
+    inputs=[graph_model, match_relation, entities, golden_records, report],
+)
 def output_files(run: Run) -> Result[bool]:
     """The files in output/. The records, the entity ids and all of these files change together or not at all."""
     has_news = not is_published(run)
@@ -41,7 +47,7 @@ def sql_tables(run: Run) -> Result[bool]:
     assert target
     if not is_published(run):
         raise PipelineError("output_files is out of date. Materialize it too, or use `em-pipeline run`.")
-    published, url = run.project.published(), expand(target.url, "outputs.url")
+    published, url = run.project.published(), run.project.url(target.url, "outputs.url")
     names = [file.removesuffix(".parquet") for file in published.manifest.files if file.endswith(".parquet")]
     tables = {target.prefix + name.replace("/", "_"): name for name in names}
     receipt = run.cache.folder / "sql_tables.txt"
@@ -91,6 +97,7 @@ def _write_generation(run: Run, time: datetime, folder: Path) -> None:
     tables = _output_tables(run, time)
     tables["entities"].to_parquet(folder / "entity_ids.parquet")
     tables["changes"].to_parquet(folder / "changes.parquet")
+    (folder / "output" / "report.html").write_bytes(run[report])
     (folder / "output" / "records").mkdir()
     files = [
         (table, folder / "output" / f"{name}.{kind}") for name, table in tables.items() for kind in ("csv", "parquet")
@@ -110,6 +117,7 @@ def _output_tables(run: Run, time: datetime) -> dict[str, pd.DataFrame]:
         "golden": run[golden_records],
         "changes": _changes(run, time),
         "conflicts": named_pairs(current, relation.conflicts),
+        **({"neighbours": model.neighbours()} if (model := run[graph_model]) else {}),
         **{f"records/{source}": _users_rows(run, source) for source in current.sources},
     }
 

@@ -70,7 +70,10 @@ def match_relation(run: Run) -> Result[Relation]:
 
 
 def _guard_entities(run: Run, entry: Entry) -> list[Check]:
-    return guard_result(entry.facts, run.before.facts(entities) if run.before else None, run.config.guards)
+    before = run.before.facts(entities) if run.before else None
+    if before and not run.may_refit:  # a partition may well bring many records that match nothing
+        before = before | {"match_rate": before["match_rate"] * min(1, before["rows"] / max(entry.facts["rows"], 1))}
+    return guard_result(entry.facts, before, run.config.guards)
 
 
 @stage(
@@ -92,7 +95,7 @@ def entities(run: Run) -> Result[Assignment]:
     changes = assignment.changes["change"].value_counts()
     facts = table_facts(current[["source", "id"]].assign(entity_id=0)) | {
         "entities": len(sizes),
-        "match_rate": float(sizes[sizes > 1].sum() / max(len(current), 1)),
+        "match_rate": round(float(sizes[sizes > 1].sum() / max(len(current), 1)), 6),
         "largest_entity": int(sizes.max(initial=0)),
         **{change: int(changes.get(change, 0)) for change in ("created", "merged", "split", "retired")},
     }

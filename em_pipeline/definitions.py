@@ -7,25 +7,29 @@ from pathlib import Path
 import dagster as dg
 
 from em_pipeline.assets.graph import build_asset, prefixed, stages
+from em_pipeline.assets.increments import increment_assets, register_partitions
 from em_pipeline.errors import PipelineError
 from em_pipeline.faults import plain_faults
 from em_pipeline.project import Project
-from em_pipeline.resources.instance import PROJECT_TAG, open_instance
+from em_pipeline.resources.instance import LOCATION_TAGS, PROJECT_TAG, open_instance
 from em_pipeline.resources.session import run_resource
+from em_pipeline.schedules.inbox import apply_job, inbox_sensor
 from em_pipeline.schedules.nightly import nightly_job, nightly_schedule
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # the events still reach the UI
 
 
 def build_definitions(project: Project | str | os.PathLike, key_prefix: str | Sequence[str] = ()) -> dg.Definitions:
-    """The project's assets, checks, job and schedule. Combine them with your own by `Definitions.merge`."""
+    """The project's assets, checks, jobs, schedule and sensor. Combine them with your own by `Definitions.merge`."""
     project = project if isinstance(project, Project) else Project(Path(project))
     prefix = key_prefix.split("/") if isinstance(key_prefix, str) else list(key_prefix)
     assets = [build_asset(stage, project, prefix) for stage in stages(project)]
+    increments = increment_assets(prefix)
     schedule = project.config.schedule
     return dg.Definitions(
-        assets=assets,
-        jobs=[nightly_job(assets, prefix)],
+        assets=[*assets, *increments],
+        jobs=[nightly_job(assets, prefix), apply_job(increments, prefix)],
+        sensors=[inbox_sensor(project, prefix)] if project.config.inbox.enabled else [],
         schedules=[nightly_schedule(schedule, prefix)] if schedule.enabled else [],
         resources={prefixed("em_project", prefix): run_resource(project)},
     )
@@ -42,7 +46,8 @@ def execute(project: Project, job_name: str, tags: Mapping[str, str]) -> dg.Exec
     job = build_definitions(project).resolve_job_def(job_name)
     try:
         with plain_faults(), open_instance(project) as instance:
-            return job.execute_in_process(QUIET, instance, tags={PROJECT_TAG: project.name, **tags})
+            register_partitions(instance, project, prefix=())
+            return job.execute_in_process(QUIET, instance, tags={PROJECT_TAG: project.name, **LOCATION_TAGS, **tags})
     except dg.Failure as failure:
         raise PipelineError(failure.description) from None
     except dg.DagsterExecutionInterruptedError:

@@ -3,17 +3,30 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from em_pipeline.config.loading import load_config
+import pandas as pd
+
+from em_pipeline.config.loading import load_config, suggestion
+from em_pipeline.config.secrets import expand
 from em_pipeline.errors import PipelineError
 from em_pipeline.evaluation import Evaluation, evaluate
+from em_pipeline.graph.settings import GRAPH_TAG
+from em_pipeline.increments import commands
 from em_pipeline.quality.guards import ACCEPT_TAG
 from em_pipeline.reading.pairs import read_pairs
 from em_pipeline.resources.published import Published
 from em_pipeline.settings import MatchingSettings
 from em_pipeline.store.answers import Answers
 from em_pipeline.store.generations import Store
+from em_pipeline.store.log import LogIndex, Snapshot
+from em_pipeline.store.partitions import Ledger, Partition, State
 
+if TYPE_CHECKING:
+    from em_pipeline.explaining.explanation import Explanation
+    from em_pipeline.graph.matcher import GraphMatcher
+
+SQLITE = "sqlite:///"
 PROJECT_VARIABLE = "EM_PIPELINE_PROJECT"
 
 
@@ -31,10 +44,16 @@ class Project:
         self.store: Store = Store(self.folder)
         self.config = load_config(self.folder)
         self.answers = Answers(self.folder)
+        self.ledger = Ledger(self.store.folder)
 
     def path(self, written: str) -> Path:
         """Where a path in pipeline.yaml leads."""
         return Path(os.path.normpath(self.folder / Path(written).expanduser()))
+
+    def url(self, written: str, key: str) -> str:
+        """Where a database URL in pipeline.yaml leads. The result may hold a password."""
+        url = expand(written, key)
+        return f"{SQLITE}{self.path(url.removeprefix(SQLITE))}" if url.startswith(SQLITE) else url
 
     @property
     def settings(self) -> MatchingSettings:
@@ -53,6 +72,60 @@ class Project:
         failed = [check.description or "" for check in result.get_asset_check_evaluations() if not check.passed]
         changed = not result.asset_materializations_for_node("output_files")[0].metadata["reused"].value
         return RunSummary(self.published(), changed, failed)
+
+    def apply(
+        self,
+        rows: str | os.PathLike | pd.DataFrame,
+        source: str | None = None,
+        replace: str | None = None,
+        accept: bool = False,
+    ) -> commands.ApplySummary:
+        """Applies a file or a frame now, as one partition of `source`, or as the correction of the one in `replace`."""
+        self.config = load_config(self.folder)
+        return commands.apply(self, rows, source, replace, accept)
+
+    def backfill(
+        self, first: str | None = None, last: str | None = None, accept: bool = False
+    ) -> commands.ApplySummary:
+        """Applies the partitions in this range that are waiting, were refused, or whose archived file was mended."""
+        self.config = load_config(self.folder)
+        return commands.backfill(self, first, last, accept)
+
+    def explain(self, left: str | tuple[str, str], right: str | tuple[str, str]) -> "Explanation":
+        """Why two records, each given as "source:id" or (source, id), are or are not together."""
+        from em_pipeline.explaining.explanation import Explainer, parse_key
+        from em_pipeline.explaining.findings import Findings
+
+        one, other, published = parse_key(left), parse_key(right), self.published()
+        return Explainer(published, Findings.of(published)).explain(one, other, self.answers.read())
+
+    def partitions(self) -> list[tuple[Partition, State]]:
+        """In order of arrival."""
+        manifest = self.store.manifest()
+        return self.ledger.states(manifest.log if manifest else LogIndex())
+
+    def graph(self) -> "GraphMatcher":
+        """The streaming matcher's model. If there is none yet, the project is run to train it."""
+        from em_pipeline.assets.graph_model import graph_model
+        from em_pipeline.definitions import execute
+        from em_pipeline.schedules.nightly import JOB_NAME
+
+        published = self.published_or_none()
+        if not (published and published.has(graph_model) and published[graph_model]):
+            execute(self, JOB_NAME, {GRAPH_TAG: "true"})
+            published = self.published()
+        model = published[graph_model]
+        assert model
+        return model
+
+    def snapshot(self, source: str) -> Snapshot:
+        """What the source's table was like when it was last published."""
+        if source not in self.config.sources:
+            hint = suggestion(source, self.config.sources) or f" The sources are: {', '.join(self.config.sources)}."
+            raise PipelineError(f"pipeline.yaml has no source {source!r}.{hint}")
+        if snapshot := self.published().manifest.log.snapshots.get(source):
+            return snapshot
+        raise PipelineError(f"The source {source} has not been read yet. Use `em-pipeline run` first.")
 
     def published_or_none(self) -> Published | None:
         manifest = self.store.manifest()

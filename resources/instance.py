@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import dagster as dg
 import sqlalchemy as sa
 
-from em_pipeline.config.secrets import expand
 from em_pipeline.reading.database import transaction
 from em_pipeline.resources.event_log import EventLog, write_ahead
 from em_pipeline.store.files import locked, remove, replace_file
@@ -21,6 +20,9 @@ if TYPE_CHECKING:
 URL_VARIABLE = "EM_PIPELINE_DAGSTER_URL"  # keeps the password out of dagster.yaml
 CREATED = ".created"
 PROJECT_TAG = "em-pipeline/project"
+LOCATION = "em_pipeline"
+# Files a run from the command line under its job in the UI.
+LOCATION_TAGS = {".dagster/repository": f"__repository__@{LOCATION}"}
 ENDED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
 
 
@@ -62,7 +64,9 @@ def _settings(project: "Project") -> dict[str, Any]:
         "retention": {"schedule": {"purge_after_days": 90}, "sensor": {"purge_after_days": 7}},
     }
     if url := project.config.dagster.postgres_url:
-        with transaction(expand(url, "dagster.postgres_url"), "open Dagster's storage", writes=False) as connection:
+        with transaction(
+            project.url(url, "dagster.postgres_url"), "open Dagster's storage", writes=False
+        ) as connection:
             os.environ[URL_VARIABLE] = connection.engine.url.render_as_string(hide_password=False)
         settings["storage"] = {"postgres": {"postgres_url": {"env": URL_VARIABLE}}}
     else:

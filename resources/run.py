@@ -40,14 +40,20 @@ class Run:
         self.project = project
         self.config = project.config
         self.id = run_id
-        self.origin = f"run {run_id}"  # what changes.csv names as the cause
         self.accept = accept  # the guards let everything through
-        self.may_refit = True  # False keeps the models, in spite of drift and new labels
+        self.needs_graph = False  # the graph model is built although no partition has arrived
         self.error: str | None = None
+        self.complete = False
         self.handed: dict[str, Any] = {}  # values of the user's own assets, by the stage that reads them
-        self.before = project.published_or_none()  # as it was when the run began
+        self.restart()
+
+    def restart(self) -> None:
+        """Begins again from what is published now, since one view serves for one commit."""
+        self.origin = f"run {self.id}"  # what changes.csv names as the cause
+        self.may_refit = True  # False keeps the models, in spite of drift and new labels
+        self.before = self.project.published_or_none()  # as it was when the run began
         self.generation = self.before.manifest.generation + 1 if self.before else 1
-        self.cache = self.before.cache if self.before else Cache(project.folder)
+        self.cache = self.before.cache if self.before else Cache(self.project.folder)
         self.entries: dict[str, Entry] = {}
         self._values: dict[Any, Any] = {}
 
@@ -77,6 +83,7 @@ class Run:
         """Brings the stage up to date. Raises BlockedError if a blocking check fails."""
         if stage.format is None:
             result = stage.compute(self)
+            self.complete = True
             return Outcome(result.facts, list(result.checks), version=None, reused=not result.value)
         known = [self._published(stage), self.cache.passed(stage.name)]
         self.cache.begin(stage.name)
@@ -149,4 +156,5 @@ def open_run(project: "Project", run_id: str, accept: bool = False) -> Iterator[
     try:
         yield run
     finally:
-        note.model_copy(update={"ended": datetime.now(UTC), "error": run.error}).save(project.store.folder)
+        note.ended, note.error, note.complete = datetime.now(UTC), run.error, run.complete
+        note.save(project.store.folder)

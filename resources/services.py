@@ -2,24 +2,24 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from em_pipeline.errors import PipelineError
 from em_pipeline.project import PROJECT_VARIABLE, Project
-from em_pipeline.resources.instance import dagster_home, open_instance
+from em_pipeline.resources.instance import LOCATION, dagster_home, open_instance
 from em_pipeline.store.files import is_locked, locked, replace_file
 
 HOST = "127.0.0.1"  # the webserver has no authentication
 SECONDS_TO_STOP = 30
-WORKSPACE = {
-    "load_from": [{"python_module": {"module_name": "em_pipeline.code_location", "location_name": "em_pipeline"}}]
-}
+WORKSPACE = {"load_from": [{"python_module": {"module_name": "em_pipeline.code_location", "location_name": LOCATION}}]}
 
 
 def serve(project: Project, port: int, ready: Callable[[str], None]) -> None:
@@ -65,7 +65,12 @@ def _service(project: Project, command: list[str]) -> Iterator[subprocess.Popen]
         cwd=home,
         env=os.environ | environment,
         start_new_session=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
     )
+    relay = threading.Thread(target=_relay, args=[process.stdout], daemon=True)
+    relay.start()
     try:
         yield process
     finally:
@@ -75,6 +80,14 @@ def _service(project: Project, command: list[str]) -> Iterator[subprocess.Popen]
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)  # its code server, and any run still under way
         process.wait()
+        relay.join(1)
+
+
+def _relay(lines: Iterable[str]) -> None:
+    """A run prints each of its events, whatever the services' log level. Those belong in the UI."""
+    for line in lines:
+        if not re.search(r" - (\x1b\[\d+m)?(DEBUG|INFO)", line):
+            sys.stderr.write(line)
 
 
 def _is_listening(port: int) -> bool:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import dagster as dg
 
+from em_pipeline.graph.settings import GRAPH_TAG
 from em_pipeline.quality.guards import ACCEPT_TAG
 from em_pipeline.resources.instance import PROJECT_TAG, close_abandoned, prune_runs
 from em_pipeline.resources.run import Run, open_run
@@ -27,6 +28,7 @@ def run_resource(project: "Project") -> dg.ResourceDefinition:
                 close_abandoned(instance, last.id)
             prune_runs(instance, project, launched.job_name)
             with open_run(project, launched.run_id, accept=launched.tags.get(ACCEPT_TAG) == "true") as run:
+                run.needs_graph = launched.tags.get(GRAPH_TAG) == "true"
                 yield run
 
     return project_run

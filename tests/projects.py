@@ -67,9 +67,9 @@ def start(*arguments, **options):
 
 
 def materialize(folder, *keys, tags=None):
-    """The given assets, or all, as Dagster's UI would run them. A failure is in the result, and is not raised."""
+    """The given assets, or all but the partitioned ones, as Dagster's UI would run them. A failure is in the result, and is not raised."""
     project = Project(folder)
-    job = build_definitions(project).resolve_implicit_global_asset_job_def()
+    job = build_definitions(project).resolve_job_def("match_records")
     selection = [dg.AssetKey.from_user_string(key) for key in keys] or None
     with open_instance(project) as instance:
         return job.execute_in_process(QUIET, instance, asset_selection=selection, raise_on_error=False, tags=tags)

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from em_pipeline.cli import matching, operating
+from em_pipeline.cli import increments, matching, operating, reviewing
 from em_pipeline.errors import PipelineError
 from em_pipeline.faults import INTACT, plain_faults
 
@@ -27,7 +27,9 @@ class Commands(click.Group):
             context.exit(INTERRUPTED)
 
 
-@click.group(cls=Commands, commands=[*matching.COMMANDS, *operating.COMMANDS])
+@click.group(
+    cls=Commands, commands=[*matching.COMMANDS, *increments.COMMANDS, *reviewing.COMMANDS, *operating.COMMANDS]
+)
 @click.version_option(package_name="em-pipeline")
 def cli() -> None:
     """Finds the records that describe the same thing, in tables that share no key."""

@@ -29,8 +29,10 @@ def demo(folder: Path | None) -> None:
         f"Against the sample's truth, which the run did not see: {accuracy(project.evaluate(project.path(TRUTH)))}."
     )
     click.echo("\nWhat to look at next:")
+    click.echo(f"  {where}/output/report.html  what was matched, and how surely")
     click.echo(f"  {where}/output/golden.csv   one merged row for each person")
     click.echo(f"  {where}/pipeline.yaml       the project's settings")
+    click.echo(f"  em-pipeline review --project {shlex.quote(where)}   answer doubtful pairs, and search the entities")
     click.echo(f"  em-pipeline ui --project {shlex.quote(where)}   the assets, their checks and the schedule")
 
 
@@ -63,7 +65,7 @@ def match(
     from em_pipeline.project import Project
 
     given = {key: value for key, value in sorted(settings.items()) if value is not None}
-    write_config(folder, files, _id_columns(ids, source_names(files)), labels, given)
+    write_config(folder, files, _id_columns(ids, source_names(files)), labels, given, accept)
     show_run(Project(folder).run(accept))
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from em_pipeline.cli.increments import show_partitions
 from em_pipeline.cli.options import project_option
 
 
@@ -12,7 +13,7 @@ from em_pipeline.cli.options import project_option
 @project_option
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
 def ui(folder: Path, port: int) -> None:
-    """Start Dagster's UI, and the daemon that runs the schedule, until Ctrl-C."""
+    """Start Dagster's UI, and the daemon that runs the schedule and the sensor, until Ctrl-C."""
     from em_pipeline.project import Project
     from em_pipeline.resources.services import serve
 
@@ -22,7 +23,7 @@ def ui(folder: Path, port: int) -> None:
 @click.command()
 @project_option
 def status(folder: Path) -> None:
-    """Show the last run and the current results. Exits with 1 if the last run failed."""
+    """Show the last run, the results and the partitions. Exits with 1 if the last run failed."""
     from em_pipeline.cli.summary import counts
     from em_pipeline.project import Project
     from em_pipeline.store.last_run import read_last_run
@@ -38,7 +39,8 @@ def status(folder: Path) -> None:
         click.echo("Last run: none yet")
     elif last.ended:
         failed = last.error is not None
-        click.echo(f"Last run: {'failed' if failed else 'succeeded'} at {_time(last.ended)}")
+        outcome = "failed" if failed else "succeeded" if last.complete else "ended without publishing"
+        click.echo(f"Last run: {outcome} at {_time(last.ended)}")
         if last.error:
             click.echo("\n".join(f"  {line}" for line in last.error.splitlines()))
     else:
@@ -51,6 +53,7 @@ def status(folder: Path) -> None:
             click.echo(f"  Warning: {check.problem}")
     else:
         click.echo("Results: none yet")
+    show_partitions(project)
     when = f"{schedule.cron} ({schedule.timezone}), while `em-pipeline ui` is running" if schedule.enabled else "off"
     click.echo(f"Schedule: {when}")
     click.get_current_context().exit(int(failed))

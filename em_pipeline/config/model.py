@@ -7,6 +7,8 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from em_pipeline.entities.golden import GoldenSettings
+from em_pipeline.graph.settings import GraphSection
+from em_pipeline.increments.settings import InboxSettings, KafkaSettings
 from em_pipeline.settings import MatchingSettings, Section
 
 
@@ -107,6 +109,9 @@ class Config(Section):
     max_drift: float = Field(default=0.2, ge=0)
     outputs: Outputs | None = None
     schedule: Schedule = Schedule()
+    inbox: InboxSettings = InboxSettings()
+    kafka: KafkaSettings | None = None
+    graph: GraphSection = GraphSection()
     guards: Guards = Guards()
     dagster: DagsterSettings = DagsterSettings()
 

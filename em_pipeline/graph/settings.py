@@ -4,6 +4,8 @@ from pydantic import Field
 
 from em_pipeline.settings import Section
 
+GRAPH_TAG = "em-pipeline/graph"  # asks a run for the model
+
 
 class GraphSettings(Section):
     dimensions: int = Field(default=128, ge=2, le=1024)  # paper: 300
@@ -20,3 +22,10 @@ class GraphSettings(Section):
     # The paper's k and n: how many similar records a new record looks for, and how many each record keeps.
     searched: int = Field(default=10, ge=1, le=1000)
     neighbours: int = Field(default=10, ge=1, le=1000)
+
+
+class GraphSection(GraphSettings):
+    """The matcher's settings, and when and on what a project trains it."""
+
+    eager: bool = False  # trained by the next run, so that the first partition need not wait for it
+    pretrain: bool = True  # False: it starts empty, and holds only records that came in partitions

@@ -15,6 +15,7 @@ class LastRun(BaseModel):
     started: datetime
     ended: datetime | None = None
     error: str | None = None
+    complete: bool = False  # not so if it was stopped between two assets, or covered only some
 
     def save(self, store: Path) -> None:
         replace_file(store / FILE_NAME, self.model_dump_json(indent=1))

@@ -38,6 +38,7 @@ class Segment(BaseModel):
     partition: str | None  # the origin: None for the source's own table
     sequence: int
     file: str
+    content: str | None = None  # names the file that a partition was applied from
 
 
 class LogIndex(BaseModel):
@@ -54,11 +55,13 @@ class RecordLog:
 
     @cached_property
     def records(self) -> Records:
-        tables = {}
-        for source, latest in self._latest.items():
-            live = latest[~latest["deleted"]] if latest["deleted"].any() else latest
-            tables[source] = _rows(live).reindex(columns=self.index.snapshots[source].attributes).fillna("")
-        return Records({source: table.astype("str") for source, table in tables.items()})
+        return self._live(self._latest)
+
+    @property
+    def arrived(self) -> Records:
+        """The current records that came in a partition."""
+        sequences = [segment.sequence for segment in self.index.segments if segment.partition is not None]
+        return self._live({source: rows[rows["sequence"].isin(sequences)] for source, rows in self._latest.items()})
 
     @property
     def seen_ids(self) -> dict[str, pd.Index]:
@@ -87,11 +90,15 @@ class RecordLog:
         log.index.snapshots[source] = snapshot
         return log
 
-    def with_partition(self, source: str, partition: str, rows: pd.DataFrame, deleted: np.ndarray) -> "RecordLog":
+    def with_partition(
+        self, source: str, partition: str, rows: pd.DataFrame, deleted: np.ndarray, content: str | None = None
+    ) -> "RecordLog":
         """Takes in a partition's rows, indexed by distinct ids. A known partition is corrected, at its old sequence."""
         previous = self.segment(source, partition)
         sequence = previous.sequence if previous else self.index.next_sequence
-        return self._with_segment(source, partition, sequence, _entries(rows, sequence, deleted))
+        log = self._with_segment(source, partition, sequence, _entries(rows, sequence, deleted))
+        log.index.segments[-1].content = content
+        return log
 
     def with_sources(self, sources: list[str]) -> "RecordLog":
         """Leaves out every other source. One that has partitions keeps its segments, in case it comes back."""
@@ -100,6 +107,13 @@ class RecordLog:
         index.snapshots = {source: snapshot for source, snapshot in index.snapshots.items() if source in sources}
         index.segments = [segment for segment in index.segments if segment.source in kept]
         return RecordLog(self.folder, index, self._read)
+
+    def _live(self, entries: dict[str, pd.DataFrame]) -> Records:
+        tables = {}
+        for source, latest in entries.items():
+            live = latest[~latest["deleted"]] if latest["deleted"].any() else latest
+            tables[source] = _rows(live).reindex(columns=self.index.snapshots[source].attributes).fillna("")
+        return Records({source: table.astype("str") for source, table in tables.items()})
 
     def _with_segment(self, source: str, partition: str | None, sequence: int, entries: pd.DataFrame) -> "RecordLog":
         with draft_in(self.folder) as draft:

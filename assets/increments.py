@@ -1,0 +1,154 @@
+"""raw_increment and applied_increment: the two assets that have a dynamic partition for each file that arrives."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import dagster as dg
+
+from em_pipeline.assets.applying import Applied, RefusedError, apply_through, rows_of
+from em_pipeline.assets.graph import RAW_INCREMENT, asset_key, prefixed
+from em_pipeline.assets.graph_model import graph_model
+from em_pipeline.assets.matching import tuned_threshold
+from em_pipeline.assets.metadata import as_metadata
+from em_pipeline.assets.publishing import sql_tables
+from em_pipeline.faults import fault_message
+from em_pipeline.resources.run import Outcome, Run
+from em_pipeline.store.partitions import Partition
+
+if TYPE_CHECKING:
+    from em_pipeline.project import Project
+
+APPLIED_INCREMENT = "applied_increment"
+REFUSED_TAG = "em-pipeline/refused"  # on a run whose only failure is a refused partition
+
+
+def register_partitions(instance: dg.DagsterInstance, project: "Project", prefix: Sequence[str]) -> None:
+    """Dagster keeps keys in the order in which they are added, so a range of them is a stretch of the ledger."""
+    if project.ledger.read():
+        with project.ledger.lock():
+            known = set(instance.get_dynamic_partitions(name := prefixed("increments", prefix)))
+            if new := [partition.key for partition in project.ledger.read() if partition.key not in known]:
+                instance.add_dynamic_partitions(name, new)
+
+
+def range_tags(first: str, last: str) -> dict[str, str]:
+    """What makes one run work on a range of partitions."""
+    if first == last:
+        return {"dagster/partition": first}
+    return {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
+
+
+def increment_assets(prefix: Sequence[str]) -> list[dg.AssetsDefinition]:
+    warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
+    resource = prefixed("em_project", prefix)
+    shared: dict[str, Any] = {
+        "partitions_def": dg.DynamicPartitionsDefinition(name=prefixed("increments", prefix)),
+        "backfill_policy": dg.BackfillPolicy.single_run(),
+        "group_name": prefixed("increments", prefix),
+        "required_resource_keys": {resource},
+    }
+
+    @dg.asset(key=[*prefix, RAW_INCREMENT], kinds={"file", "greatexpectations"}, **shared)
+    def raw_increment(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
+        """One row a record to add, replace or delete: a file as it is archived, and what its checks say."""
+        run: Run = getattr(context.resources, resource)
+        for partition in _requested(context, run):
+            context.add_asset_metadata(as_metadata(_file_facts(run, partition)), partition_key=partition.key)
+        return dg.MaterializeResult()
+
+    @dg.asset(
+        key=[*prefix, APPLIED_INCREMENT],
+        kinds={"python"},
+        deps=[raw_increment, asset_key(graph_model, prefix), asset_key(tuned_threshold, prefix)],
+        **shared,
+    )
+    def applied_increment(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        """A partition, taken into the records and into every asset after them, once and in order of arrival."""
+        run: Run = getattr(context.resources, resource)
+        keys = [partition.key for partition in _requested(context, run)]
+        done: dict[str, Mapping[str, Any]] = {}
+        try:
+            for applied in apply_through(run, keys):
+                yield from _lineage(applied, prefix)
+                done[applied.partition.key] = {**applied.facts, "reused": False}
+            if keys and run.config.outputs:
+                yield _materialization(asset_key(sql_tables, prefix), _publish_to_database(run))
+        except BaseException as error:
+            run.error = fault_message(error)
+            if run.error is None:
+                run.error = f"{APPLIED_INCREMENT} was stopped by {type(error).__name__}."
+                raise
+        else:
+            refusals = []
+            for partition, state in run.project.partitions():
+                if partition.key in keys and state == "refused":
+                    refusals.append(f"The partition {partition.key} was refused. {partition.refusal}")
+                elif partition.key in keys:  # one that was given up has nothing left to do either
+                    done.setdefault(partition.key, {"reused": True, "state": state})
+            if refusals:
+                run.error = "\n".join(refusals)
+                context.instance.add_run_tags(context.run.run_id, {REFUSED_TAG: "true"})
+        for key, facts in done.items():
+            if run.error or key not in keys:  # a result would speak for exactly the run's whole range
+                yield dg.AssetMaterialization(context.asset_key, partition=key, metadata=as_metadata(facts))
+            else:
+                context.add_asset_metadata(as_metadata(facts), partition_key=key)
+        if run.error:
+            # Raised out here so that Dagster does not log the cause, which may hold a value or a password.
+            raise dg.Failure(run.error, allow_retries=False)
+        run.complete |= bool(keys)
+        yield dg.MaterializeResult()
+
+    return [raw_increment, applied_increment]
+
+
+def _requested(context: dg.AssetExecutionContext, run: Run) -> list[Partition]:
+    if not (context.has_partition_key or context.has_partition_key_range):  # a run of every asset there is
+        return []
+    known = {partition.key: partition for partition in run.project.ledger.read()}
+    for key in context.partition_keys:
+        if key not in known:
+            run.error = f"No file has arrived as the partition {key}. Put it in inbox/<source>/ instead."
+            raise dg.Failure(run.error, allow_retries=False)
+    return [known[key] for key in context.partition_keys]
+
+
+def _file_facts(run: Run, partition: Partition) -> dict[str, Any]:
+    facts = {"path": str(run.project.ledger.path(partition)), "arrived": partition.arrived.isoformat("T", "seconds")}
+    try:
+        rows = rows_of(run, partition)
+    except RefusedError as error:
+        return facts | {"problem": str(error)}
+    return facts | {"rows": len(rows.table), "deletions": int(rows.deleted.sum()), "warnings": rows.warnings}
+
+
+def _publish_to_database(run: Run) -> Outcome:
+    """Once, after the last partition. With none to apply too, since an earlier run may have failed just here."""
+    assert run.before
+    run.may_refit = False
+    run.entries = dict(run.before.manifest.stages)
+    outcome = run.refresh(sql_tables)
+    run.restart()
+    return outcome
+
+
+def _lineage(applied: Applied, prefix: Sequence[str]) -> Iterator[Any]:
+    """Tells Dagster of each asset that the partition has updated, and of how its checks went."""
+    for stage, outcome in applied.outcomes.items():
+        if not outcome.reused:
+            key = asset_key(stage, prefix)
+            yield _materialization(key, outcome, applied.partition.key)
+            for check in outcome.checks:
+                severity = dg.AssetCheckSeverity.ERROR if check.blocking else dg.AssetCheckSeverity.WARN
+                passed = check.problem is None
+                yield dg.AssetCheckEvaluation(key, check.name, passed, severity=severity, description=check.problem)
+
+
+def _materialization(key: dg.AssetKey, outcome: Outcome, partition: str | None = None) -> dg.AssetMaterialization:
+    return dg.AssetMaterialization(
+        key,
+        description=partition and f"Updated by the partition {partition}.",
+        metadata=as_metadata({**outcome.facts, "reused": outcome.reused, "partition": partition}),
+        tags={"dagster/data_version": outcome.version} if outcome.version else None,
+    )

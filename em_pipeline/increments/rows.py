@@ -1,0 +1,93 @@
+"""A partition's file, read and checked against the source that it adds to."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from em_pipeline.config.model import Expectation
+from em_pipeline.errors import PipelineError
+from em_pipeline.quality.checks import check_table, lines
+from em_pipeline.quality.custom import check_custom
+from em_pipeline.quality.rules import listed, require
+from em_pipeline.reading.columns import name_words
+from em_pipeline.reading.ids import find_id_column, keyed
+from em_pipeline.reading.tables import file_format, read_table
+from em_pipeline.store.log import Snapshot
+
+DELETED = "_deleted"
+TRUE = ["true", "t", "yes", "y", "1", "1.0"]
+FALSE = ["false", "f", "no", "n", "0", "0.0", ""]
+# Any other expectation, such as a row count or a mean, describes the whole table and not a part of it.
+ABOUT_EACH_ROW = re.compile(r"expect_(column_(pair_)?values|column_value_lengths|multicolumn|select_column_values)_")
+
+
+class Rows(NamedTuple):
+    table: pd.DataFrame  # indexed by id
+    deleted: NDArray[np.bool_]
+    warnings: list[str]
+
+
+def read_rows(
+    path: Path, source: str, snapshot: Snapshot, expectations: Sequence[Expectation], streamed: bool, accept: bool
+) -> Rows:
+    """In a file that was `streamed`, an id's last row wins. `accept` lets through a file that lacks columns."""
+    table = _in_source_spelling(read_table(path), snapshot.columns)
+    id_column = snapshot.id_column and find_id_column(table, snapshot.id_column, str(path))
+    if streamed and id_column:
+        table = table.drop_duplicates(id_column, keep="last")
+    require(check_table(table, id_column, str(path)))
+    deleted = _deletions(table, path)
+    if not (deleted.all() and id_column):
+        _check_columns(table, path, source, snapshot, may_lack=accept or file_format(path) == "jsonl")
+
+    unknown = [repr(column) for column in table.columns if column not in (*snapshot.columns, DELETED)]
+    warnings = [f"{path}: left out, since {source} has no such column: {listed(unknown)}."] if unknown else []
+    table = table.reindex(columns=snapshot.columns, fill_value="").astype("str")
+    of_rows = [expectation for expectation in expectations if ABOUT_EACH_ROW.match(expectation.type)]
+    checks = [] if deleted.all() else check_custom(table[~deleted], of_rows, source, str(path))
+    require(checks)
+    return Rows(keyed(table, id_column), deleted, warnings + [check.problem for check in checks if check.problem])
+
+
+def spelled_like(column: str, names: Iterable[str]) -> list[str]:
+    """The names that differ from the column's only in case and punctuation, or else the column's own."""
+    alike = [name for name in names if _letters(name) == _letters(column) and name.lower() != DELETED]
+    return [column] if column in alike else alike
+
+
+def _letters(name: str) -> str:
+    return "".join(name_words(name))
+
+
+def _in_source_spelling(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    others = [name for name in table.columns if name not in columns]
+    spelling = {name: DELETED for name in others if name.lower() == DELETED and DELETED not in table.columns}
+    for column in columns:
+        if column not in table.columns and len(alike := spelled_like(column, others)) == 1:
+            spelling[alike[0]] = column
+    return table.rename(columns=spelling)
+
+
+def _deletions(table: pd.DataFrame, path: Path) -> NDArray[np.bool_]:
+    if DELETED not in table.columns:
+        return np.zeros(len(table), dtype=bool)
+    said = table[DELETED].str.strip().str.lower()
+    if unclear := np.flatnonzero(~said.isin(TRUE + FALSE)).tolist():
+        raise PipelineError(f"{path}: `{DELETED}` must be true, false or blank, and is not on {lines(table, unclear)}.")
+    return said.isin(TRUE).to_numpy()
+
+
+def _check_columns(table: pd.DataFrame, path: Path, source: str, snapshot: Snapshot, may_lack: bool) -> None:
+    missing = [repr(column) for column in snapshot.attributes if column not in table.columns]
+    if len(missing) == len(snapshot.attributes):
+        raise PipelineError(f"{path} has none of the columns of {source}: {listed(missing)}.")
+    if missing and not may_lack:
+        raise PipelineError(
+            f"{path} lacks {listed(missing)}, which {source} has. A row replaces its whole record, so add what is "
+            "missing, or use --accept to leave it blank."
+        )

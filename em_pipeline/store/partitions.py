@@ -1,0 +1,180 @@
+"""The partitions that have arrived: their files in store/partitions/<source>/, and their order in ledger.json.
+
+The ledger has a lock of its own, so files can arrive while a run is under way. It never says that a partition has been
+applied. Only the record log says that, in the same commit that publishes the results, which is what makes it once.
+"""
+
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from em_pipeline.config.loading import suggestion
+from em_pipeline.errors import PipelineError
+from em_pipeline.reading.limits import check_size
+from em_pipeline.store.files import content_digest, draft_in, flush, locked, remove, replace_file
+from em_pipeline.store.log import LogIndex
+
+MAX_NAME_BYTES = 200
+
+# A refused partition is "resent" once a later file of its name has been applied, and "dropped" if its file is deleted.
+State = Literal["waiting", "applied", "refused", "resent", "dropped"]
+
+
+class Partition(BaseModel):
+    key: str  # <source>/<file name>, numbered if the name was used before
+    source: str
+    name: str  # of the file that arrived
+    arrived: datetime
+    first_content: str  # names the bytes that arrived
+    file: str  # its newest version, in the archive
+    content: str  # names that version's bytes
+    refusal: str | None = None
+    offsets: dict[str, int] = {}  # if it was cut from Kafka: where to go on reading, by <topic>/<number>
+
+
+LEDGER = TypeAdapter(list[Partition])
+
+
+class Ledger:
+    def __init__(self, store: Path) -> None:
+        self.folder = store / "partitions"
+        self._file = self.folder / "ledger.json"
+
+    def read(self) -> list[Partition]:
+        """In order of arrival."""
+        try:
+            return LEDGER.validate_json(self._file.read_bytes())
+        except FileNotFoundError:
+            return []
+        except ValidationError:
+            raise PipelineError(f"{self._file} is damaged. Restore it from a backup.") from None
+
+    def find(self, name: str, source: str | None = None) -> Partition:
+        """`name` is a partition's key, or as much of it as tells it from the others."""
+        known = {old.key: old for old in self.read() if source in (None, old.source)}
+        if name in known:
+            return known[name]
+        found = [key for key in known if name in (Path(key).name, Path(key).stem, key.removesuffix(Path(key).suffix))]
+        if len(found) == 1:
+            return known[found[0]]
+        hint = f" Say which of {', '.join(found)}." if found else suggestion(name, known)
+        whose = f" of {source}" if source else ""
+        raise PipelineError(f"There is no partition{whose} called {name!r}.{hint} `em-pipeline status` lists them.")
+
+    def path(self, partition: Partition) -> Path:
+        return self.folder / partition.file
+
+    def states(self, log: LogIndex) -> list[tuple[Partition, State]]:
+        applied = {segment.partition: segment.content for segment in log.segments}
+        partitions = self.read()
+        newest = {(old.source, old.name): place for place, old in enumerate(partitions) if applied.get(old.key)}
+
+        def state(place: int, partition: Partition) -> State:
+            if applied.get(partition.key) == partition.content:
+                return "applied"
+            if not self.path(partition).is_file():
+                return "applied" if applied.get(partition.key) else "dropped"
+            if partition.refusal is None:
+                return "waiting"
+            return "resent" if newest.get((partition.source, partition.name), -1) > place else "refused"
+
+        return [(partition, state(place, partition)) for place, partition in enumerate(partitions)]
+
+    def receive(self, source: str, file: Path, offsets: Mapping[str, int] | None = None) -> Partition:
+        """Archives a copy of the file, on the disk. The last file of this name over again is the same partition."""
+        name = _usable_name(file.name)
+        with self._editing() as partitions, self._copy_of(file) as (copy, content):
+            last = next((old for old in reversed(partitions) if (old.source, old.name) == (source, name)), None)
+            if last and content == last.content:
+                if not self.path(last).exists():
+                    self._archive(copy, last.file)
+                last.refusal = None  # the checks may have changed
+            if last and content in (last.first_content, last.content):
+                return last
+            key = self._archive(copy, _free_name(source, name, partitions))
+            partition = Partition(
+                key=key,
+                source=source,
+                name=name,
+                arrived=datetime.now(UTC),
+                first_content=content,
+                file=key,
+                content=content,
+                offsets=dict(offsets or {}),
+            )
+            partitions.append(partition)
+            return partition
+
+    def correct(self, key: str, file: Path) -> None:
+        """Makes the file the partition's newest version. The one that arrived first stays in the archive."""
+        with self._editing() as partitions, self._copy_of(file) as (copy, content):
+            partition = next(old for old in partitions if old.key == key)
+            if content != content_digest(self.path(partition)):
+                name = _free_name(partition.source, _usable_name(file.name), partitions)
+                partition.file = self._archive(copy, name)
+            partition.content, partition.refusal = content, None
+
+    def reopen(self, keys: list[str]) -> None:
+        """Looks at these partitions' files again, so that one that was mended, or was refused, is waiting."""
+        with self._editing() as partitions:
+            for partition in partitions:
+                if partition.key in keys and (content := content_digest(self.path(partition))):
+                    partition.content, partition.refusal = content, None
+
+    def refuse(self, refused: Partition, reason: str) -> None:
+        with self._editing() as partitions:
+            for partition in partitions:
+                if (partition.key, partition.content) == (refused.key, refused.content):  # else corrected meanwhile
+                    partition.refusal = reason
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        with locked(self.folder / "lock"):
+            for draft in self.folder.glob(".draft-*"):  # left by a process that was killed
+                remove(draft)
+            yield
+
+    @contextmanager
+    def _editing(self) -> Iterator[list[Partition]]:
+        with self.lock():
+            partitions = self.read()
+            before = LEDGER.dump_json(partitions, indent=1)
+            yield partitions
+            if (after := LEDGER.dump_json(partitions, indent=1)) != before:
+                replace_file(self._file, after.decode())
+
+    @contextmanager
+    def _copy_of(self, file: Path) -> Iterator[tuple[Path, str]]:
+        check_size(file.stat().st_size, str(file))
+        with draft_in(self.folder) as copy:
+            shutil.copyfile(file, copy)
+            yield copy, str(content_digest(copy))
+
+    def _archive(self, copy: Path, name: str) -> str:
+        target = self.folder / name
+        target.parent.mkdir(exist_ok=True)
+        flush(copy)
+        copy.replace(target)
+        flush(target.parent)
+        return name
+
+
+def _usable_name(name: str) -> str:
+    """Dagster allows neither control characters nor three dots in a partition's key. The ending tells the format."""
+    name = re.sub(r"\.{2,}", ".", re.sub(r"[\x00-\x1f\ud800-\udfff]", "_", name))
+    return name.encode()[-MAX_NAME_BYTES:].decode(errors="ignore")
+
+
+def _free_name(source: str, name: str, partitions: list[Partition]) -> str:
+    """day.csv, then day~2.csv."""
+    taken = {used.casefold() for partition in partitions for used in (partition.key, partition.file)}
+    stem = Path(name.removesuffix(".gz")).stem
+    names = (f"{source}/{stem}{f'~{number}' * (number > 1)}{name[len(stem) :]}" for number in count(1))
+    return next(free for free in names if free.casefold() not in taken)
