@@ -71,6 +71,8 @@ class Schedule(Section):
     @field_validator("cron")
     @classmethod
     def _is_cron(cls, cron: str) -> str:
+        if cron == cls.model_fields["cron"].default:  # spares the commands that need no Dagster its import
+            return cron
         import dagster as dg
 
         try:

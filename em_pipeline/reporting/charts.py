@@ -39,21 +39,16 @@ class Chart:
 
 def score_chart(scores: np.ndarray, threshold: float) -> Chart:
     lowest = _lowest(min(threshold, float(scores.min(initial=1))))
-    step = (1 - lowest) / _BINS
-    # An edge at the threshold, so that no bar holds both matches and others.
-    first = int(np.floor((lowest - threshold) / step + 1e-9))
-    edges = threshold + step * np.arange(first, first + _BINS + 2)
-    counts = np.histogram(scores, bins=len(edges) - 1, range=(edges[0], edges[-1]))[0]
-    edges = edges.clip(lowest, 1)
-    if edges[-2] > 1 - 1e-6:  # scores of exactly 1 have no bar of their own
-        counts, edges = np.append(counts[:-2], counts[-2:].sum()), edges[:-1]
+    # Each side of the threshold has its own bars, so that none holds both matches and others.
+    below = max(1, min(_BINS - 1, round(_BINS * (threshold - lowest) / (1 - lowest))))
+    edges = np.append(np.linspace(lowest, threshold, below + 1)[:-1], np.linspace(threshold, 1, _BINS - below + 1))
+    counts = np.histogram(scores, edges)[0]
     heights, up = _logarithmic(counts)
     places = _across(edges, lowest)
-    bars = [
-        Bar(places[n], places[n + 1] - places[n], heights[n], edges[n + 1] > threshold + 1e-9, title)
-        for n, count in enumerate(counts)
-        for title in [f"{edges[n]:.3f} to {edges[n + 1]:.3f}: {count:,}"]
+    titles = [
+        f"{start:.3f} to {end:.3f}: {count:,}" for (start, end), count in zip(pairwise(edges), counts, strict=True)
     ]
+    bars = [Bar(places[n], max(places[n + 1] - places[n], 3), heights[n], n >= below, titles[n]) for n in range(_BINS)]
     return Chart(_score_ticks(lowest), up, bars, threshold=_threshold_tick(threshold, lowest))
 
 

@@ -126,6 +126,8 @@ export async function refresh(record = opened?.key) {
 
 let typing;
 byId("search").oninput = () => {
+  searches++;
+  byId("found").textContent = "Searching…";
   clearTimeout(typing);
   typing = setTimeout(() => reporting(search), 150);
 };
