@@ -88,7 +88,9 @@ def show_partitions(project: "Project") -> None:
         elif state == "resent":
             click.echo(f"  resent   {partition.key} was not applied, but a later file of its name was")
         elif state != "dropped" and place >= -NEWEST_SHOWN:
-            click.echo(f"  {state}  {partition.key}")
+            click.echo(
+                f"  {state}  {partition.key}" + f", corrected by {partition.file}" * (partition.file != partition.key)
+            )
     for file in files:
         note = f": only the folders {', '.join(project.config.sources)} are watched" if file in strays else ""
         click.echo(f"  {'ignored' if note else 'waiting'}  inbox/{file}{note}")

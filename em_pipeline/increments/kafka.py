@@ -1,32 +1,34 @@
 """Cutting Kafka topics into partitions, by count or by time.
 
 A partition goes into the ledger together with the offsets at which it ends, and only then are those committed. Reading
-goes on from the ledger's offsets, so a kill between the two steps neither loses a message nor repeats one.
+goes on from the ledger's offsets, so a kill between the two steps neither loses a message nor repeats one. The consumer
+assigns itself whole topics and joins no group, whose other members would take messages away from this project.
 """
 
 import json
 import logging
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from uuid import uuid4
 
 from em_pipeline.config.secrets import expand
 from em_pipeline.errors import PipelineError
 from em_pipeline.increments.rows import DELETED, spelled_like
 from em_pipeline.increments.settings import KafkaSettings
-from em_pipeline.store.files import is_locked, locked, replace_file
+from em_pipeline.store.files import is_locked, locked
 from em_pipeline.store.partitions import Partition
 
 if TYPE_CHECKING:
-    from confluent_kafka import Consumer, Message, TopicPartition
+    from confluent_kafka import Consumer, Message
 
     from em_pipeline.project import Project
 
 POLL_SECONDS = 0.2
+LOOK_AGAIN_SECONDS = 60
+ANSWER_SECONDS = 10
 log = logging.getLogger(__name__)
 
 
@@ -38,17 +40,14 @@ def consume(project: "Project", stop: Callable[[], bool] = lambda: False) -> Ite
     sources = {topic: source for source, topic in settings.topics.items()}
     gathered: dict[str, list[Message]] = {}
     due: dict[str, float] = {}
-
-    def resume(consumer: "Consumer", assigned: list["TopicPartition"]) -> None:
-        gathered.clear()  # these are read again
-        ends = {place: end for partition in project.ledger.read() for place, end in partition.offsets.items()}
-        for part in assigned:
-            part.offset = ends.get(f"{part.topic}/{part.partition}", part.offset)
-        consumer.assign(assigned)
-
     with locked(lock), closing(_consumer(project, settings)) as consumer:
-        consumer.subscribe(list(sources), on_assign=resume)
+        _assign(project, consumer, sources)
+        looked = time.monotonic()
         while not stop():
+            if time.monotonic() - looked > LOOK_AGAIN_SECONDS:  # a topic can be given more partitions
+                with suppress(PipelineError):  # the client reports an outage, and reconnects by itself
+                    _assign(project, consumer, sources)
+                looked = time.monotonic()
             message = consumer.poll(POLL_SECONDS)
             if message is not None and (error := message.error()):
                 if error.fatal():
@@ -84,18 +83,13 @@ def _consumer(project: "Project", settings: KafkaSettings) -> "Consumer":
     except ImportError:
         raise PipelineError("Kafka is an optional extra. Install it with: pip install 'em-pipeline[kafka]'") from None
 
-    # Two projects in one group would each get only some of the messages.
-    if not (group := project.ledger.folder / "kafka_group.txt").exists():
-        replace_file(group, f"em-pipeline-{uuid4().hex[:12]}")
     options: dict[str, Any] = {
         "auto.offset.reset": "earliest",
         "enable.metrics.push": False,
         **{key: expand(str(value), f"kafka.client.{key}") for key, value in settings.client.items()},
         "bootstrap.servers": expand(settings.servers, "kafka.servers"),
-        "group.id": settings.group or group.read_text("utf-8"),
+        "group.id": settings.group or f"em-pipeline-{project.name}",
         "enable.auto.commit": False,
-        "group.protocol": "classic",
-        "partition.assignment.strategy": "range",  # every rebalance starts all topics afresh
         "logger": log,
     }
     try:
@@ -104,12 +98,32 @@ def _consumer(project: "Project", settings: KafkaSettings) -> "Consumer":
         raise PipelineError(f"pipeline.yaml: `kafka.client`: {error.args[0].str()}.") from None
 
 
+def _assign(project: "Project", consumer: "Consumer", topics: Iterable[str]) -> None:
+    """Starts reading whatever parts of the topics are not being read yet."""
+    from confluent_kafka import OFFSET_BEGINNING, KafkaException, TopicPartition
+
+    ends = {place: end for partition in project.ledger.read() for place, end in partition.offsets.items()}
+    assigned = {(part.topic, part.partition) for part in consumer.assignment()}
+    for topic in topics:
+        try:
+            found = consumer.list_topics(topic, ANSWER_SECONDS).topics[topic]
+        except KafkaException as error:
+            raise PipelineError(f"Kafka does not answer at `kafka.servers`: {error.args[0].str()}.") from None
+        if found.error:
+            raise PipelineError(f"The Kafka topic {topic} cannot be read: {found.error.str()}.")
+        for number in found.partitions:
+            if (topic, number) not in assigned:
+                start = ends.get(f"{topic}/{number}", OFFSET_BEGINNING)
+                consumer.incremental_assign([TopicPartition(topic, number, start)])
+
+
 def _archive(project: "Project", source: str, messages: list["Message"]) -> list[Partition]:
     """Messages that are no records go into a partition of their own, which is refused and holds up no other."""
     id_column, first = project.snapshot(source).id_column, messages[0]
     name = f"{first.topic()}-{first.partition()}-{first.offset()}"
     ends = {f"{topic}/{number}": end for (topic, number), end in _ends(messages).items()}
-    records, unreadable = [], []
+    records: list[bytes] = []
+    unreadable: list[bytes] = []
     for message in messages:
         line = _line(message, id_column)
         (records if _is_record(line, id_column) else unreadable).append(line)
@@ -127,7 +141,8 @@ def _line(message: "Message", id_column: str | None) -> bytes:
     """A message without a value is Kafka's way to delete the record that its key names."""
     value, key = message.value(), message.key()
     if value is None:
-        return json.dumps({id_column or "key": (key or b"").decode(errors="replace"), DELETED: True}).encode()
+        deletion = {id_column: (key or b"").decode(errors="replace"), DELETED: True}
+        return json.dumps(deletion if id_column else None).encode()
     return value.replace(b"\r", b" ").replace(b"\n", b" ")
 
 

@@ -15,7 +15,7 @@ class InboxSettings(Section):
 class KafkaSettings(Section):
     servers: str
     topics: dict[str, str] = Field(min_length=1)  # by source
-    group: str | None = None  # unset: one of the project's own
+    group: str | None = None  # under which offsets are committed; unset: em-pipeline-<project's name>
     # A partition is cut when it has this many records, or when its first one has waited this long.
     records: int = Field(default=1000, ge=1)
     seconds: float = Field(default=60, gt=0)

@@ -11,7 +11,7 @@ import pytest
 from em_pipeline.resources.instance import open_instance
 from tests.increments.arriving import emails, person, states, write
 from tests.postgres_server import free_port
-from tests.projects import configure, entity_ids, read, start
+from tests.projects import entity_ids, read, start
 
 PATIENCE = 180
 # What the UI's "Launch backfill" button sends.
@@ -29,7 +29,6 @@ def wait_for(condition):
 
 @pytest.fixture
 def url(project):
-    configure(project.folder, labels=["labels.csv"])  # so runs fail until the file is there
     port = free_port()
     process = start("ui", "--project", project.folder, "--port", port)
     try:
@@ -40,7 +39,7 @@ def url(project):
         process.communicate(timeout=PATIENCE)
 
 
-def test_the_sensor_applies_retries_and_refuses_and_a_backfill_corrects(project, url, tmp_path):
+def test_the_sensor_applies_and_refuses_and_a_backfill_corrects(project, url, tmp_path):
     pair = read(project.folder / "output/matches.csv").iloc[0]
     twin = read(project.folder / "crm.csv").query("id == @pair.left_id").assign(id="twin")
     write(tmp_path / "crm/p10.csv", person(project, 5, id="new", email="ten"))
@@ -51,8 +50,6 @@ def test_the_sensor_applies_retries_and_refuses_and_a_backfill_corrects(project,
     keys = ["crm/p2.csv", "crm/p3.csv", "crm/p10.csv"]
 
     with open_instance(project) as instance:
-        wait_for(lambda: instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE])))
-        (project.folder / "labels.csv").write_text(f"left_id,right_id,label\n{pair.left_id},{pair.right_id},1\n")
         wait_for(lambda: [state for _, state in states(project)] == ["applied", "refused", "applied"])
         assert instance.get_dynamic_partitions("increments") == keys
         assert entity_ids(project.folder)["crm", "twin"] == entity_ids(project.folder)["shop", pair.right_id]

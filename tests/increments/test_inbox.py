@@ -5,15 +5,17 @@ import time
 from datetime import UTC, datetime
 
 import dagster as dg
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from em_pipeline import Project, build_definitions
+from em_pipeline import PipelineError, Project, build_definitions
+from em_pipeline.definitions import QUIET
 from em_pipeline.increments.inbox import collect
 from em_pipeline.resources.instance import open_instance
 from em_pipeline.store.last_run import LastRun
 from em_pipeline.store.partitions import Ledger
-from tests.increments.arriving import states
+from tests.increments.arriving import emails, person, states
 from tests.projects import configure
 
 
@@ -89,3 +91,17 @@ def test_the_sensor_waits_for_a_run_and_asks_again_once_it_is_killed(project):
         assert "The last run failed" in tick().skip_message
         time.sleep(2)
         assert tick().tags == tags
+
+
+def test_a_run_that_failed_leaves_its_partition_waiting_and_is_asked_for_again(project):
+    configure(project.folder, labels=["missing.csv"])
+    with pytest.raises(PipelineError, match="there is no file"):
+        project.apply(person(project, 0, id="new"), "crm")
+    assert states(project) == [("crm/frame.parquet", "waiting")]
+    configure(project.folder, labels=[])
+    time.sleep(project.config.inbox.poll_seconds)
+    definitions = build_definitions(project.folder)
+    with open_instance(project) as instance:
+        request = definitions.resolve_sensor_def("inbox")(dg.build_sensor_context(instance))
+        definitions.resolve_job_def("apply_partitions").execute_in_process(QUIET, instance, tags=request.tags)
+    assert "new" in emails(project)

@@ -28,8 +28,8 @@ def cut(project, count):
         return [partition.name for partition in islice(partitions, count)]
 
 
-def committed(servers, group):
-    with closing(confluent.Consumer({"bootstrap.servers": servers, "group.id": group})) as consumer:
+def committed(servers):
+    with closing(confluent.Consumer({"bootstrap.servers": servers, "group.id": "em-pipeline-project"})) as consumer:
         return consumer.committed([confluent.TopicPartition("people", 0)], timeout=10)[0].offset
 
 
@@ -43,20 +43,20 @@ def test_a_topic_is_cut_by_count_and_by_time_and_no_crash_loses_or_repeats_a_mes
     def crash(*_):
         raise SystemExit
 
-    def settings(group, **cutting):  # a new group joins at once, without waiting for the old member to time out
-        configure(project.folder, kafka={"servers": servers, "topics": {"crm": "people"}, "group": group, **cutting})
+    def settings(**cutting):
+        configure(project.folder, kafka={"servers": servers, "topics": {"crm": "people"}, **cutting})
 
-    for group, step in [("first", "_archive"), ("second", "_commit")]:
-        settings(group, records=3)
+    settings(records=3)
+    for step in ("_archive", "_commit"):
         with monkeypatch.context() as patch, pytest.raises(SystemExit):
             patch.setattr(kafka, step, crash)
             cut(project, 1)
-        assert committed(servers, group) == confluent.OFFSET_INVALID
+        assert committed(servers) == confluent.OFFSET_INVALID
     assert states(project) == [("crm/people-0-0.jsonl", "waiting")]
 
-    settings("third", records=100, seconds=0.5)
+    settings(records=100, seconds=0.5)
     assert cut(project, 2) == ["people-0-3-unreadable.jsonl", "people-0-3.jsonl"]
-    assert committed(servers, "third") == 6
+    assert committed(servers) == 6
     with pytest.raises(PipelineError, match=r"unreadable.jsonl, line 1: not a JSON object"):
         project.backfill()
     assert emails(project)[["a", "b", "c"]].tolist() == ["2", "1", "3"]
