@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from em_pipeline.config.model import Source
-from em_pipeline.config.secrets import expand
 from em_pipeline.errors import PipelineError
 from em_pipeline.quality.checks import TABLE_RULES, check_table
 from em_pipeline.quality.custom import check_custom, custom_rules
@@ -88,7 +87,7 @@ def _read(name: str, run: Run) -> tuple[pd.DataFrame, str]:
     if source.url:
         from em_pipeline.reading.sql import read_sql
 
-        return read_sql(expand(source.url, f"sources.{name}.url"), source.table, source.query), name
+        return read_sql(run.project.url(source.url, f"sources.{name}.url"), source.table, source.query), name
     if source.asset:
         frame = run.handed.pop(f"raw/{name}")
         if not isinstance(frame, pd.DataFrame):

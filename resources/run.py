@@ -11,20 +11,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from em_pipeline.errors import PipelineError
 from em_pipeline.quality.rules import Check, require
 from em_pipeline.resources.stage import Result, Stage, Value
-from em_pipeline.store.cache import Cache, Entry
+from em_pipeline.store.cache import Cache, Entry, code_digest
 from em_pipeline.store.files import digest
 from em_pipeline.store.last_run import LastRun
 
 if TYPE_CHECKING:
     from em_pipeline.project import Project
 
-RELEASE = version("em-pipeline")  # another release may compute, or keep, a result differently
+RELEASE = code_digest()  # other code may compute, or keep, a result differently
 
 
 @dataclass(frozen=True)

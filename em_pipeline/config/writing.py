@@ -23,10 +23,15 @@ SCHEDULE = {"cron": "0 2 * * *", "timezone": "UTC"}
 
 
 def write_config(
-    folder: Path, files: Sequence[Path], ids: Sequence[str | None], labels: Sequence[Path], matching: Mapping[str, Any]
+    folder: Path,
+    files: Sequence[Path],
+    ids: Sequence[str | None],
+    labels: Sequence[Path],
+    matching: Mapping[str, Any],
+    accept: bool = False,
 ) -> None:
     """`ids` has each file's id column, and `matching` the settings that differ from the defaults."""
-    Store(folder)  # refuses a project from a newer version
+    published = Store(folder).manifest()
     for file in (*files, *labels):
         if not file.is_file():
             raise PipelineError(f"{file}: there is no such file.")
@@ -42,6 +47,12 @@ def write_config(
         if key in matching and Path(matching[key]).is_dir():
             content["matching"][key] = _relative(Path(matching[key]), folder)
     parse_config(content, "The options given")
+
+    if published and not accept and (dropped := [name for name in published.log.snapshots if name not in sources]):
+        raise PipelineError(
+            f"The project in {folder.resolve()} has the source {dropped[0]}, whose entity ids this command would "
+            "retire. Choose another folder with --project, or add --accept."
+        )
 
     path = folder / FILE_NAME
     if not path.exists() or _is_unedited(path):

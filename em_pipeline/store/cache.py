@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from em_pipeline.quality.rules import Check
-from em_pipeline.store.files import content_digest, draft_in, keep_only, remove
+from em_pipeline.store.files import content_digest, digest, draft_in, keep_only, remove
 
 
 class Entry(BaseModel):
@@ -23,6 +23,13 @@ class Entry(BaseModel):
     @property
     def name(self) -> str:
         return f"{self.generation}-{self.key}"
+
+
+def code_digest() -> str:
+    """Names the installed code. Two installs from git can differ and still have the same version number."""
+    package = Path(__file__).parents[1]
+    files = [path for pattern in ("*.py", "*/*.py", "*/*/*.safetensors") for path in package.glob(pattern)]
+    return digest({str(path.relative_to(package)): content_digest(path) for path in files})
 
 
 class Cache:

@@ -16,7 +16,7 @@ from em_pipeline.resources.instance import PROJECT_TAG, open_instance
 from em_pipeline.resources.run import open_run
 from em_pipeline.resources.stage import Result
 from em_pipeline.store.answers import Answer
-from tests.projects import computed, configure, contents, edit, entity_ids, failure, materialize, metadata, read
+from tests.projects import computed, configure, contents, edit, entity_ids, failure, invoke, materialize, metadata, read
 
 MODELS = {"fine_tuned_model", "tuned_threshold"}
 
@@ -99,6 +99,7 @@ def test_assets_can_be_materialized_one_at_a_time_but_only_in_order(folder, tmp_
     Project(whole).run()
     assert "raw/crm is out of date" in failure(materialize(folder, "entities"))
     assert materialize(folder, "raw/crm", "records").success
+    assert "ended without publishing" in invoke("status", "--project", folder).output
     assert "is out of date" in failure(materialize(folder, "output_files"))
     for stage in stages(Project(folder)):
         assert materialize(folder, stage.name).success

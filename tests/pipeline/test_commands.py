@@ -6,7 +6,7 @@ import pytest
 
 import em_pipeline
 from em_pipeline.demo.data import write_sample
-from tests.projects import contents, entity_ids, invoke, read, start
+from tests.projects import configure, contents, entity_ids, invoke, read, start
 
 
 def test_the_demo_is_accurate_and_says_little(tmp_path):
@@ -114,3 +114,17 @@ def test_a_users_own_output_folder_is_never_replaced(tmp_path):
     (tmp_path / "a.csv").write_text("id,name\n1,Ann\n")
     assert "em-pipeline did not make it" in invoke("match", tmp_path / "a.csv", "--project", tmp_path).output
     assert contents(tmp_path / "output") == {"thesis.txt": b"mine"}
+
+
+def test_matching_other_files_does_not_quietly_replace_a_project(folder):
+    before = contents(folder)
+    assert "has the source shop" in invoke("match", folder / "crm.csv", "--project", folder).output
+    assert contents(folder) == before
+    assert invoke("match", folder / "crm.csv", "--project", folder, "--accept").exit_code == 0
+    assert [path.name for path in (folder / "output/records").glob("*.csv")] == ["crm.csv"]
+
+
+def test_a_sqlite_file_is_relative_to_the_project(folder):
+    configure(folder, outputs={"url": "sqlite:///results.db"})
+    em_pipeline.Project(folder).run()
+    assert len(pd.read_sql("select * from em_entities", f"sqlite:///{folder}/results.db")) == len(entity_ids(folder))

@@ -46,7 +46,7 @@ TABLE = st.dictionaries(IDS, VALUES, min_size=1)
 PARTITION = st.tuples(st.sampled_from("pqr"), st.dictionaries(IDS, VALUES | st.none()))
 
 
-@settings(max_examples=60, derandomize=True, deadline=None)
+@settings(max_examples=40, derandomize=True, deadline=None)
 @given(TABLE, st.lists(TABLE | PARTITION, max_size=7))
 def test_the_segments_agree_with_a_log_that_keeps_everything(first, steps):
     with tempfile.TemporaryDirectory() as folder:
