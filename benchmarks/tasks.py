@@ -35,6 +35,8 @@ SHARED_BY_RELATIVES = {
     "amazon_google": ["manufacturer", "price"],
     "fodors_zagat": ["addr", "city", "type"],
 }
+# What changes all at once when a person moves house.
+MOVING = {"febrl3": _ADDRESS[1:], "febrl4": _ADDRESS[1:], "historical_50k": ["birth_place", "postcode_fake"]}
 
 
 @dataclass
@@ -107,6 +109,16 @@ def _with_relatives(rows: pd.DataFrame, shared: list[str], largest: int, random:
     return rows
 
 
+def _worn(rows: pd.DataFrame, moving: list[str], random: np.random.Generator) -> pd.DataFrame:
+    """Some records have moved, a column is gone, and more values are blank."""
+    rows = rows.copy()
+    moved = random.random(len(rows)) < 0.15
+    rows.loc[moved, moving] = rows[moving].to_numpy()[random.integers(len(rows), size=moved.sum())]
+    for column in rows.columns.drop([SOURCE, ENTITY]):
+        rows.loc[random.random(len(rows)) < 0.08, column] = ""
+    return rows.drop(columns=random.choice(rows.columns.drop([SOURCE, ENTITY])))
+
+
 def _layouts(name: str, rows: pd.DataFrame, random: np.random.Generator) -> dict[str, pd.DataFrame]:
     """The same records, dealt into sources in other ways."""
     if rows[SOURCE].nunique() > 1:
@@ -141,6 +153,10 @@ def tasks_of(name: str, rows: pd.DataFrame, stranger: pd.DataFrame) -> Iterator[
         for size in (3, 6, 12, 30):
             few = _one_each(_some_entities(sample, 3 * size, random), 0.5, random).groupby(ENTITY).head(3)
             shapes[f"tiny {size} relatives"] = _with_relatives(few, SHARED_BY_RELATIVES[name], 3, random)
+    if name in MOVING:
+        for shape, layout in list(layouts.items())[:2] * 2:
+            related = _with_relatives(layout, SHARED_BY_RELATIVES[name], 2, random)
+            shapes[f"{shape}, moving {len(shapes)}"] = _worn(_one_each(related, 0.4, random), MOVING[name], random)
     shapes["small"] = _some_entities(sample, 400, random)
     for number, size in enumerate([2, 2, 3, 3, 4, 5, 6, 8, 10, 12, 20, 40, 80]):
         layout = list(layouts.values())[number % len(layouts)]

@@ -32,6 +32,9 @@ from em_pipeline.settings import MatchingSettings
 from em_pipeline.thresholds.em_join import FLOOR
 
 NEIGHBOURS = 12
+_NEIGHBOURS_IN_ALL = 6_000_000  # a bound on the work: past it each record gets fewer, down to half
+# Static vectors find little that lexical search misses, and indexing all of a large table would cost more than the rest.
+_STATIC_VECTORS_SEARCHED = 16_000
 _FEWEST_NEIGHBOURS = 3
 _VECTOR_SHARE = 3  # vector search adds one neighbour for this many lexical ones
 # A record whose neighbours are all this alike may be in a large entity, and is asked for more.
@@ -58,12 +61,13 @@ def searches(serialized: Serialized) -> Iterator[tuple[Positions, list[tuple[Pos
     """For each source: its searchable records, and each group of records that looks among them, with its k."""
     searchable = (serialized.originals == np.arange(len(serialized))) & (serialized.frame["content"] != 0).to_numpy()
     members = [np.flatnonzero(searchable & (serialized.source_numbers == s)) for s in range(len(serialized.compared))]
+    k = np.clip(_NEIGHBOURS_IN_ALL / max(len(serialized), 1), NEIGHBOURS / 2, NEIGHBOURS)
     for target, indexed in enumerate(members):
         askers = []
         for source in np.flatnonzero(serialized.compared[target]):
             # A large table's records are reached by the small one's searches, and need few of their own.
             share = min(1, len(indexed) / max(len(members[source]), 1)) / serialized.compared[source].sum()
-            askers.append((members[source], max(_FEWEST_NEIGHBOURS, round(NEIGHBOURS * share)) + int(source == target)))
+            askers.append((members[source], max(_FEWEST_NEIGHBOURS, round(k * share)) + int(source == target)))
         yield indexed, askers
 
 
@@ -84,22 +88,47 @@ def _lexical_pairs(terms: Terms, index: LexicalIndex, queries: Positions, k: int
             return
 
 
-def _neighbours(serialized: Serialized, embeddings: np.ndarray, asking: np.ndarray) -> tuple[pd.DataFrame, Positions]:
-    """The lexical neighbours, measured, and the keys of the vector neighbours."""
-    from em_pipeline.candidates.vector_join import VectorIndex
-
-    lexical, vector = [], [np.empty(0, np.int64)]
+def _asked_searches(
+    serialized: Serialized, asking: np.ndarray
+) -> Iterator[tuple[Positions, list[tuple[Positions, int]]]]:
     for indexed, askers in searches(serialized):
         askers = [(records[asking[records]], k) for records, k in askers if asking[records].any()]
-        if not askers or not len(indexed):
-            continue
-        words = LexicalIndex(serialized.terms, indexed)
-        vectors = VectorIndex(embeddings[indexed], sum(len(queries) for queries, _ in askers))
+        if askers and len(indexed):
+            yield indexed, askers
+
+
+def _lexical_neighbours(serialized: Serialized, asking: np.ndarray) -> pd.DataFrame:
+    parts = [_measured(serialized.terms, np.empty(0, np.int64))]
+    for indexed, askers in _asked_searches(serialized, asking):
+        index = LexicalIndex(serialized.terms, indexed)
         for queries, k in askers:
-            lexical += _lexical_pairs(serialized.terms, words, queries, k)
-            rows, found, _ = vectors.nearest(embeddings[queries], k // _VECTOR_SHARE + 1)
-            vector.append(pair_keys(queries[rows], indexed[found]))
-    return pd.concat([_measured(serialized.terms, vector[0]), *lexical]), np.concatenate(vector)
+            parts += _lexical_pairs(serialized.terms, index, queries, k)
+    return pd.concat(parts)
+
+
+def _vector_neighbours(
+    serialized: Serialized, embeddings: np.ndarray, asking: np.ndarray, lexical: pd.DataFrame, limit: int
+) -> Positions:
+    """In sources of more than `limit` records, searches only among those that lexical search left loneliest."""
+    from em_pipeline.candidates.vector_join import VectorIndex
+
+    company = np.zeros(len(serialized), np.float32)
+    for records in ends(lexical):
+        np.maximum.at(company, records, lexical["trigrams"].to_numpy())
+
+    def loneliest(records: Positions) -> Positions:
+        return np.sort(records[np.argsort(company[records], kind="stable")[:limit]])
+
+    keys = [np.empty(0, np.int64)]
+    for indexed, askers in _asked_searches(serialized, asking):
+        askers = [(loneliest(queries), k) for queries, k in askers]
+        query_count = sum(len(queries) for queries, _ in askers)
+        indexed = loneliest(indexed) if query_count * len(indexed) > limit**2 else indexed
+        index = VectorIndex(embeddings[indexed], query_count)
+        for queries, k in askers:
+            rows, found, _ = index.nearest(embeddings[queries], k // _VECTOR_SHARE + 1)
+            keys.append(pair_keys(queries[rows], indexed[found]))
+    return np.concatenate(keys)
 
 
 def _threshold_join(serialized: Serialized, embeddings: np.ndarray, asking: np.ndarray, floor: float) -> Positions:
@@ -156,9 +185,9 @@ def find_candidates(
     if settings.method == "em-join":
         wanted.append(_threshold_join(serialized, embeddings, asking, min(FLOOR, settings.threshold or FLOOR)))
     else:
-        lexical, vector = _neighbours(serialized, embeddings, asking)
-        known.append(lexical)
-        wanted.append(vector)
+        known.append(_lexical_neighbours(serialized, asking))
+        limit = len(serialized) if settings.encoder else _STATIC_VECTORS_SEARCHED
+        wanted.append(_vector_neighbours(serialized, embeddings, asking, known[-1], limit))
 
     copies = pair_keys(serialized.originals[is_copy], np.flatnonzero(is_copy))
     found = distinct(np.concatenate([*map(keys_of, known), *wanted]))

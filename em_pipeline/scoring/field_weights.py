@@ -1,8 +1,9 @@
 """What agreeing or disagreeing on each field is worth in this data, learned without labels.
 
 This is the model of Fellegi and Sunter ("A Theory for Record Linkage", 1969), with one step of EM from the current
-beliefs about each pair, and equal values weighed by their own frequency. That model takes fields to be independent, so
-a logistic regression on the same levels, which shares weight between fields that repeat each other, is fitted beside it.
+beliefs about each pair, and equal values weighed by their own frequency. That model takes fields to be independent, and
+they are not: a house move changes street, town and postcode at once, and neighbours share all three. So fields that
+go together also share their weight, and a logistic regression on the same levels is fitted beside it.
 """
 
 from typing import Self
@@ -50,6 +51,23 @@ def _logistic_regression(design: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return coefficients
 
 
+def _togetherness(events: np.ndarray, weights: np.ndarray) -> list[list[float]]:
+    """For each two fields, how far an event in the first brings the same event in the second, beyond chance."""
+    both = (events * weights[:, None]).T @ events.astype(np.float32)
+    counts = both.diagonal()
+    chance = counts / (weights.sum() + 1)
+    excess = np.clip((both / (counts[:, None] + 3) - chance) / (1 - chance), 0, 1)
+    np.fill_diagonal(excess, 1)
+    return excess.tolist()
+
+
+def _shared_out(weights: np.ndarray, togetherness: list[list[float]]) -> np.ndarray:
+    """The total, with each field's weight divided among the fields that would have brought it about."""
+    present = (weights > 0).astype(np.float32)
+    bringers = present @ np.array(togetherness, np.float32).reshape(present.shape[1], present.shape[1])
+    return (weights / np.maximum(bringers, 1)).sum(axis=1)
+
+
 def _continuous(pairs: Columns) -> np.ndarray:
     whole = [4 * pairs[name] for name in _WHOLE_RECORD]
     return np.column_stack([np.ones_like(whole[0]), *whole, pairs["rarities"] * (pairs["levels"] == Level.EQUAL) / 4])
@@ -61,6 +79,8 @@ class FieldWeights(BaseModel):
     level_coefficients: list[list[float]]
     coefficients: list[float]
     matches: float  # how many the beliefs add up to
+    agree_together: list[list[float]] = []  # among non-matches
+    differ_together: list[list[float]] = []  # among matches
     usual_total: float = 0  # the mean and spread of a match's total weight
     spread: float = 1
 
@@ -83,7 +103,10 @@ class FieldWeights(BaseModel):
             coefficients=solved[used.sum() :].tolist(),
             matches=matches,
         )
-        totals, trust = weights.by_field(pairs).sum(axis=1), beliefs**2 / (np.sum(beliefs**2) + 1e-6)
+        by_field = weights.by_field(pairs)
+        weights.agree_together = _togetherness(by_field > 0, 1 - beliefs)
+        weights.differ_together = _togetherness(by_field < 0, beliefs)
+        totals, trust = by_field.sum(axis=1), beliefs**2 / (np.sum(beliefs**2) + 1e-6)
         weights.usual_total = float(trust @ totals)
         weights.spread = float(np.sqrt(trust @ (totals - weights.usual_total) ** 2 + 4))
         return weights
@@ -104,7 +127,14 @@ class FieldWeights(BaseModel):
         regression = self._looked_up(self.level_coefficients, levels).sum(axis=1)
         regression += _continuous(pairs) @ np.array(self.coefficients, np.float32)
         oddness = -self._looked_up(self.log_if_same, levels) * (weights < 0)
+        in_favour = _shared_out(np.maximum(weights, 0), self.agree_together)
+        against = _shared_out(np.maximum(-weights, 0), self.differ_together)
         return {
+            "independent_weight": np.arcsinh((in_favour - against - surprise) / 4),
+            "independent_in_favour": np.log1p(in_favour / surprise),
+            "independent_against": np.log1p(against),
+            "independent_agreements": np.log1p(_shared_out(weights > 0, self.agree_together)),
+            "independent_differences": np.log1p(_shared_out(weights < 0, self.differ_together)),
             "regression": np.clip(regression, -10, 10),
             "weight": np.arcsinh((total - surprise) / 4),
             "weight_among_matches": np.clip((total - self.usual_total) / self.spread, -6, 3),
