@@ -21,6 +21,8 @@ _LIKENESS = {
 }
 # Natural logarithms of the odds: about 100, 7 and 1.6 to one.
 _STRENGTHS = [(4.6, "strongly {}"), (2, "{}"), (0.5, "slightly {}")]
+# Relatives are more alike than random records, so a likeness can beat chance and still be poor for a match.
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,18 @@ class ColumnEvidence:
     likeness: str
     # The log of how much likelier this likeness is in a match than in a random pair. None if nothing weighs it.
     weight: float | None
+    closer: float = 0  # the estimated share of matches that are more alike than this in the column
+
+    @property
+    def casts_doubt(self) -> bool:
+        return self.weight is not None and self.weight > -_STRENGTHS[-1][0] and self.closer >= _NEARLY_ALL
 
     @property
     def verdict(self) -> str:
         if self.weight is None:
             return self.likeness
+        if self.casts_doubt:
+            return f"{self.likeness}, which casts doubt: about {min(self.closer, 0.99):.0%} of matches are more alike"
         for least, phrase in _STRENGTHS:
             if abs(self.weight) >= least:
                 return f"{self.likeness}, which speaks {phrase.format('for' if self.weight > 0 else 'against')} a match"
@@ -43,12 +52,16 @@ class ColumnEvidence:
 
 
 def column_evidence(findings: Findings, comparer: Comparer, left: int, right: int) -> list[ColumnEvidence]:
-    """From the strongest for to the strongest against, and then the columns that have no weight."""
+    """From the strongest for, through the doubtful, to the strongest against, and then the columns that have no weight."""
     compared = comparer.compare(np.array([left]), np.array([right]))
     levels = dict(zip(comparer.compared_fields, compared["levels"][0].tolist(), strict=True))
-    weights = {}
-    if adaptations := findings.scorer.adaptations:
-        weights = dict(zip(levels, adaptations[-1].weights.by_field(compared)[0].tolist(), strict=True))
+    weighed = {}
+    if findings.scorer.adaptations:
+        model = findings.scorer.adaptations[-1].weights
+        weights = model.by_field(compared)[0].tolist()
+        for (number, reached), weight, shares in zip(levels.items(), weights, np.exp(model.log_if_same), strict=True):
+            if reached != Level.BLANK:
+                weighed[number] = weight, float(shares[reached + 1 :].sum()) * (reached != Level.ELSEWHERE)
     columns = []
     both = zip(findings.attributes, findings.values(left), findings.values(right), strict=True)
     for number, (attribute, one, other) in enumerate(both):
@@ -59,5 +72,7 @@ def column_evidence(findings: Findings, comparer: Comparer, left: int, right: in
             likeness = "in one source only, so its words count with the whole record" if attribute.kind else "ignored"
         else:
             likeness = _LIKENESS[level]
-        columns.append(ColumnEvidence(attribute.name, one, other, likeness, weights.get(number) if level else None))
-    return sorted(columns, key=lambda column: (column.weight is None, -(column.weight or 0)))
+        columns.append(ColumnEvidence(attribute.name, one, other, likeness, *weighed.get(number, (None, 0))))
+    return sorted(
+        columns, key=lambda column: (column.weight is None, 0 if column.casts_doubt else -(column.weight or 0))
+    )

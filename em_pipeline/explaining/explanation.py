@@ -22,6 +22,7 @@ from em_pipeline.store.answers import Answer
 if TYPE_CHECKING:
     from em_pipeline.resources.published import Published
 
+_BEYOND_DOUBT = 0.9  # from this score, a match's rivals explain nothing
 _WIDTH = 100
 _LONGEST_PRINTED = 200  # characters of a value
 
@@ -140,12 +141,14 @@ class Explainer:
                 what = "Their score, the cosine of their vectors," if findings.scorer.by_cosine else "Their score"
                 side = "reaches" if score >= threshold else "is under"
                 yield f"{what} is {score:.3f}, which {side} the threshold of {threshold:.3f}."
-        if label is None and not together:
-            if copies or (score is not None and score >= threshold):
-                yield self._why_kept_apart(left, right)
-            if not findings.scorer.by_cosine:  # a cosine owes nothing to rivals
-                yield from self._rivals(left, right, score or 0)
-                yield from self._rivals(right, left, score or 0)
+        if label is not None:
+            return
+        if not together and (copies or (score is not None and score >= threshold)):
+            yield self._why_kept_apart(left, right)
+        in_doubt = not together or (score is not None and score < _BEYOND_DOUBT)
+        if in_doubt and not findings.scorer.by_cosine:  # a cosine owes nothing to rivals
+            yield from self._rivals(left, right, score or 0)
+            yield from self._rivals(right, left, score or 0)
 
     def _why_unscored(self, left: int, right: int) -> str:
         findings, serialized = self._findings, self._findings.serialized

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from em_pipeline.pairs import carried, keys_of, places
+from em_pipeline.pairs import carried, keys_of, touching
 from em_pipeline.records.table import Positions
 
 KINDS = ["created", "merged", "split", "retired"]
@@ -35,9 +35,9 @@ class Changes:
         counts = entity_changes["change"].value_counts()
         gained = lost = None
         if old_matches is not None:
-            old = carried(old_matches, earlier)
-            then = keys_of(old[(old["left"] >= 0) & (old["right"] >= 0)])
-            now = keys_of(matches[(earlier[matches["left"]] >= 0) & (earlier[matches["right"]] >= 0)])
-            kept = int(np.sum(places(now, then) >= 0))
+            # A pair with a record that has changed or gone has a negative key. Both lists are in order already.
+            then = keys_of(carried(old_matches[["left", "right"]], earlier))
+            then, now = then[then >= 0], keys_of(matches)[~touching(matches, earlier < 0)]
+            kept = int(np.count_nonzero(np.diff(np.sort(np.append(then, now), kind="stable")) == 0))
             gained, lost = len(now) - kept, len(then) - kept
         return cls(totals, {kind: int(counts.get(kind, 0)) for kind in KINDS}, int(np.sum(earlier < 0)), gained, lost)

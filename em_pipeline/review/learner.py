@@ -21,7 +21,7 @@ _DOUBTFUL = 6  # log-odds, either way
 _REMEMBERED = 500  # answers
 _LOG_ODDS_PER_COSINE = 30
 # The prior's standard deviations, in log-odds: for all pairs alike, for the stored score's slope, and for a level.
-_SPREADS = 0.7, 0.15, 0.6
+_SPREADS = 0.3, 0.1, 0.35
 
 
 def stored_log_odds(findings: Findings) -> np.ndarray:

@@ -116,6 +116,16 @@ def test_an_answer_that_waits_for_a_run_is_mentioned(awkward):
     assert explanation.reasons[-1].endswith("they are different. The next run will obey it.")
 
 
+def test_a_likeness_that_beats_chance_but_is_poor_for_a_match_casts_doubt(published):
+    findings = Findings.of(published)
+    misses = findings.scores[findings.scores["score"] < findings.threshold.value].nlargest(10, "score")
+    explainer, pairs = Explainer(published, findings), misses[["left", "right"]].to_numpy()
+    columns = [column for pair in pairs for column in explainer.explain(*map(findings.key, pair), []).columns]
+    doubted = [column for column in columns if "casts doubt" in column.verdict]
+    assert any(column.name == "name" and column.weight > 0 for column in doubted)
+    assert not any(column.likeness == "equal" for column in doubted)
+
+
 def test_a_value_cannot_control_the_terminal(published):
     column = ColumnEvidence("name", "\x1b[2Jred\nline", "", "blank", None)
     assert r"\x1b[2Jred\nline" in str(replace(explain(published, A, X), columns=[column]))
