@@ -134,7 +134,9 @@ class Run:
         require(result.checks)
         assert stage.format
         save = stage.format.save
-        entry = Entry(stage=stage.name, key=key, generation=self.generation, facts=result.facts, checks=[*result.checks])
+        entry = Entry(
+            stage=stage.name, key=key, generation=self.generation, facts=result.facts, checks=[*result.checks]
+        )
         entry = self.cache.add(entry, lambda folder: save(result.value, folder))
         self.cache.prune(stage.name, keep=[entry, self._published(stage)])
         self._values[stage.name] = result.value

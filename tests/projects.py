@@ -67,7 +67,7 @@ def start(*arguments, **options):
 
 
 def materialize(folder, *keys, tags=None):
-    """The given assets, or all but the partitioned ones, as Dagster's UI would run them. A failure is in the result, and is not raised."""
+    """The given assets, or all but the partitioned ones, as the UI would run them. A failure is not raised."""
     project = Project(folder)
     job = build_definitions(project).resolve_job_def("match_records")
     selection = [dg.AssetKey.from_user_string(key) for key in keys] or None

@@ -77,7 +77,9 @@ def source_names(files: Sequence[Path]) -> list[str]:
 
 
 def _relative(path: Path, folder: Path) -> str:
-    return os.path.relpath(path.parent.resolve() / path.name, folder.resolve())
+    """Data that shares only the root with the project will not move with it, and keeps its full path."""
+    path, folder = path.parent.resolve() / path.name, folder.resolve()
+    return str(path) if os.path.commonpath([path, folder]) == path.anchor else os.path.relpath(path, folder)
 
 
 def _render(content: Mapping[str, Any]) -> str:
