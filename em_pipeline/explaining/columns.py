@@ -52,7 +52,7 @@ class ColumnEvidence:
 
 
 def column_evidence(findings: Findings, comparer: Comparer, left: int, right: int) -> list[ColumnEvidence]:
-    """From the strongest for, through the doubtful, to the strongest against, and then the columns that have no weight."""
+    """From the strongest for to the strongest against, and then the columns that have no weight."""
     compared = comparer.compare(np.array([left]), np.array([right]))
     levels = dict(zip(comparer.compared_fields, compared["levels"][0].tolist(), strict=True))
     weighed = {}

@@ -1,5 +1,7 @@
 """The review page and the report in Chromium."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from playwright.sync_api import expect
 
 from em_pipeline import Project
@@ -94,7 +96,8 @@ def test_a_split_and_a_join_made_in_the_page_hold_after_a_run(page, server, awkw
     page.click("#join")
     expect(page.locator("#records tbody tr")).to_have_count(4)
 
-    Project(awkward).run()
+    with ThreadPoolExecutor() as pool:  # Playwright has this thread's event loop
+        pool.submit(Project(awkward).run).result()
     assert frozenset(first + second) in entities(awkward)
     assert not any(set(parted) <= members for members in entities(awkward))
     page.reload()
@@ -126,7 +129,7 @@ def test_the_report_stands_alone_and_agrees_with_the_tables(page, awkward_run):
     assert all(one != other for one, other in zip(misses[::2], misses[1::2], strict=True))
 
     sizes = records["entity_id"].value_counts().value_counts()
-    assert page.locator("#sizes rect").all_text_contents()[:3] == [f"{n}: {sizes[n]}" for n in (1, 2, 3)]
+    assert page.locator("#sizes rect").all_text_contents()[:3] == [f"{n}: {sizes.get(n, 0)}" for n in (1, 2, 3)]
     expect(page.locator("#columns tr", has_text="dob")).to_contain_text("birth_date")
     expect(page.locator("#columns tr", has_text=ODD_COLUMN)).to_contain_text("ignored")
     for width in (1280, 400):
