@@ -21,7 +21,7 @@ from tasks import Task, load_set, tasks_of
 
 from em_pipeline.candidates.search import find_candidates
 from em_pipeline.encoding.encoder import embed, fit_encoder
-from em_pipeline.pairs import Columns, ends
+from em_pipeline.pairs import ends
 from em_pipeline.records.schema import infer_schema
 from em_pipeline.records.serialized import serialize
 from em_pipeline.scoring.comparison import Comparer
@@ -30,6 +30,7 @@ from em_pipeline.scoring.network import Network
 from em_pipeline.scoring.prior import LEAST_SCREENED, STAGES, Evidence
 from em_pipeline.scoring.scorer import Screening, random_levels, source_sizes
 from em_pipeline.settings import MatchingSettings
+from em_pipeline.sharding import Columns
 
 NO_LABELS = pd.DataFrame({"left": [0], "right": [0], "same": [False], "chosen": [False]})[:0]
 ROWS_OF_A_TASK = 4000

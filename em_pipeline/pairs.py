@@ -1,20 +1,12 @@
-"""Tables of pairs: naming a pair with one integer, and working through many pairs in bounded memory."""
-
-import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+"""Tables of pairs: naming a pair with one integer, and finding pairs by that name."""
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from em_pipeline.progress import progress
 from em_pipeline.records.table import Positions
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_CHUNK = 1 << 14
-
-Columns = dict[str, np.ndarray]
+_ROWS_AT_ONCE = 1 << 13
 
 
 def ends(pairs: pd.DataFrame) -> tuple[Positions, Positions]:
@@ -73,16 +65,10 @@ def shared_entries(matrix: csr_array, left: Positions, right: Positions) -> csr_
     return matrix[left].multiply(matrix[right])
 
 
-def in_chunks(work: Callable[[slice], Columns], count: int, description: str) -> Columns:
-    """Calls `work` on consecutive slices, on every core, and joins the columns that it returns."""
-    chunks = [slice(start, start + _CHUNK) for start in range(0, max(count, 1), _CHUNK)]
-    if len(chunks) == 1:
-        return work(chunks[0])
-    joined: Columns = {}
-    with ThreadPoolExecutor(CORES) as pool:
-        for chunk, part in zip(chunks, progress(pool.map(work, chunks), description, len(chunks)), strict=True):
-            for name, values in part.items():
-                if name not in joined:
-                    joined[name] = np.empty((count, *values.shape[1:]), values.dtype)
-                joined[name][chunk] = values
-    return joined
+def row_dots(matrix: csr_array | np.ndarray, left: Positions, right: Positions) -> np.ndarray:
+    """The dot product of each pair's two rows, in bounded memory. It is too quick to be worth sharding."""
+    dots = np.empty(len(left), np.float32)
+    for start in range(0, len(left), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        dots[rows] = (matrix[left[rows]] * matrix[right[rows]]).sum(axis=1)
+    return dots

@@ -1,6 +1,7 @@
 """A project folder, and what can be done with it from Python."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,6 +26,7 @@ from em_pipeline.store.partitions import Ledger, Partition, State
 if TYPE_CHECKING:
     from em_pipeline.explaining.explanation import Explanation
     from em_pipeline.graph.matcher import GraphMatcher
+    from em_pipeline.resources.finding import EntityFinder
 
 SQLITE = "sqlite:///"
 PROJECT_VARIABLE = "EM_PIPELINE_PROJECT"
@@ -45,6 +47,7 @@ class Project:
         self.config = load_config(self.folder)
         self.answers = Answers(self.folder)
         self.ledger = Ledger(self.store.folder)
+        self._finder: EntityFinder | None = None
 
     def path(self, written: str) -> Path:
         """Where a path in pipeline.yaml leads."""
@@ -98,6 +101,15 @@ class Project:
 
         one, other, published = parse_key(left), parse_key(right), self.published()
         return Explainer(published, Findings.of(published)).explain(one, other, self.answers.read())
+
+    def lookup(self, record: Mapping[str, object] | None = None, **values: object) -> pd.DataFrame:
+        """The entities that a record would join, the likeliest first, each with the score and key of its closest
+        record. A column may be any source's. Nothing is changed."""
+        from em_pipeline.resources.finding import EntityFinder
+
+        if self._finder is None or self._finder.folder != self.store.output.resolve().parent:
+            self._finder = EntityFinder(self.published())
+        return self._finder.entities({**(record or {}), **values})
 
     def partitions(self) -> list[tuple[Partition, State]]:
         """In order of arrival."""

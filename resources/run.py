@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from em_pipeline.errors import PipelineError
 from em_pipeline.quality.rules import Check, require
 from em_pipeline.resources.stage import Result, Stage, Value
+from em_pipeline.sharding import on_cluster
 from em_pipeline.store.cache import Cache, Entry, code_digest
 from em_pipeline.store.files import digest
 from em_pipeline.store.last_run import LastRun
@@ -93,7 +94,9 @@ class Run:
         if entry is None:
             if stage.doing:
                 logging.getLogger(__name__).info(stage.doing)
-            entry = self._keep(stage, key, stage.compute(self))
+            with on_cluster(self.config.dask_scheduler):
+                result = stage.compute(self)
+            entry = self._keep(stage, key, result)
         guards = [
             check.model_copy(update={"problem": None}) if self.accept else check for check in stage.guard(self, entry)
         ]

@@ -5,19 +5,18 @@ its exact copy in one source: only the first of those is searched for) and, for 
 whole records from `similarities`. It is sorted by pair.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from em_pipeline.candidates.lexical import LexicalIndex
+from em_pipeline.candidates.lexical import QUERIES_OF_A_SHARD, LexicalIndex
 from em_pipeline.pairs import (
-    Columns,
     carried,
     distinct,
     ends,
     from_keys,
-    in_chunks,
     keys_of,
     label_of,
     pair_keys,
@@ -29,11 +28,12 @@ from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Earlier, Positions
 from em_pipeline.records.terms import Terms, row_sums
 from em_pipeline.settings import MatchingSettings
+from em_pipeline.sharding import Columns, each_shard, in_shards
 from em_pipeline.thresholds.em_join import FLOOR
 
 NEIGHBOURS = 12
 _NEIGHBOURS_IN_ALL = 6_000_000  # a bound on the work: past it each record gets fewer, down to half
-# Static vectors find little that lexical search misses, and indexing all of a large table would cost more than the rest.
+# Static vectors find little that lexical search misses, and indexing a whole large table is slow.
 _STATIC_VECTORS_SEARCHED = 16_000
 _FEWEST_NEIGHBOURS = 3
 _VECTOR_SHARE = 3  # vector search adds one neighbour for this many lexical ones
@@ -45,16 +45,16 @@ _WIDER_SEARCHES = (4, 16)
 def similarities(terms: Terms, left: Positions, right: Positions) -> Columns:
     """The cosines of words and of trigrams, and the rarity of the shared words added up."""
 
-    def measure(chunk: slice) -> Columns:
-        words = shared_entries(terms.words.vectors, left[chunk], right[chunk])
-        trigrams = shared_entries(terms.trigrams.vectors, left[chunk], right[chunk])
+    def measure(left: Positions, right: Positions) -> Columns:
+        words = shared_entries(terms.words.vectors, left, right)
+        trigrams = shared_entries(terms.trigrams.vectors, left, right)
         return {
             "words": row_sums(words, words.data),
             "trigrams": row_sums(trigrams, trigrams.data),
             "evidence": row_sums(words, terms.words.rarity[words.indices]),
         }
 
-    return in_chunks(measure, len(left), "Comparing candidates")
+    return in_shards(measure, [left, right], "Comparing candidates")
 
 
 def searches(serialized: Serialized) -> Iterator[tuple[Positions, list[tuple[Positions, int]]]]:
@@ -78,7 +78,7 @@ def _measured(terms: Terms, keys: Positions) -> pd.DataFrame:
 
 def _lexical_pairs(terms: Terms, index: LexicalIndex, queries: Positions, k: int) -> Iterator[pd.DataFrame]:
     for width in (k, *(NEIGHBOURS * factor for factor in _WIDER_SEARCHES)):
-        asked, found = index.nearest(terms, queries, width)
+        asked, found = index.nearest([terms.words.vectors, terms.trigrams.vectors], queries, width)
         keys = pair_keys(asked, found)
         pairs = _measured(terms, unique := distinct(keys))
         yield pairs
@@ -106,6 +106,16 @@ def _lexical_neighbours(serialized: Serialized, asking: np.ndarray) -> pd.DataFr
     return pd.concat(parts)
 
 
+def _vector_pairs(
+    nearest: Callable, indexed: Positions, queries: Positions, embeddings: np.ndarray
+) -> Iterator[Positions]:
+    def search(records: Positions, vectors: np.ndarray) -> Positions:
+        rows, found, _ = nearest(vectors)
+        return pair_keys(records[rows], indexed[found])
+
+    return each_shard(search, [queries, embeddings[queries]], QUERIES_OF_A_SHARD, "Searching vectors", threads=1)
+
+
 def _vector_neighbours(
     serialized: Serialized, embeddings: np.ndarray, asking: np.ndarray, lexical: pd.DataFrame, limit: int
 ) -> Positions:
@@ -126,8 +136,7 @@ def _vector_neighbours(
         indexed = loneliest(indexed) if query_count * len(indexed) > limit**2 else indexed
         index = VectorIndex(embeddings[indexed], query_count)
         for queries, k in askers:
-            rows, found, _ = index.nearest(embeddings[queries], k // _VECTOR_SHARE + 1)
-            keys.append(pair_keys(queries[rows], indexed[found]))
+            keys += _vector_pairs(partial(index.nearest, k=k // _VECTOR_SHARE + 1), indexed, queries, embeddings)
     return np.concatenate(keys)
 
 

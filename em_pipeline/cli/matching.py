@@ -1,4 +1,4 @@
-"""The commands that match: demo, match, run and evaluate."""
+"""The commands that match: demo, match, run, evaluate and lookup."""
 
 import shlex
 from collections.abc import Sequence
@@ -102,4 +102,24 @@ def evaluate(truth: Path, folder: Path) -> None:
     click.echo(accuracy(Project(folder).evaluate(truth)))
 
 
-COMMANDS = [demo, match, run, evaluate]
+@click.command()
+@click.argument("values", metavar="COLUMN=VALUE...", nargs=-1, required=True)
+@project_option
+def lookup(values: Sequence[str], folder: Path) -> None:
+    """Show the entities that a record would join. Changes nothing."""
+    from em_pipeline.project import Project
+
+    for value in values:
+        if "=" not in value:
+            raise PipelineError(f"Write each value as COLUMN=VALUE: {value!r} has no equals sign.")
+    project = Project(folder)
+    found = project.lookup(dict(value.split("=", 1) for value in values))
+    if found.empty:
+        click.echo("The record matches no entity. The more of its columns are given, the surer this is.")
+    for entity_id, score, source, record_id in found.itertuples(index=False):
+        click.echo(f"Entity {entity_id}, score {score:.2f}. Its closest record is {source}:{record_id}")
+        for column, value in project.published().log.records.tables[source].loc[record_id].items():
+            click.echo(f"  {column}: {value!r}")
+
+
+COMMANDS = [demo, match, run, evaluate, lookup]

@@ -116,6 +116,7 @@ class Config(Section):
     graph: GraphSection = GraphSection()
     guards: Guards = Guards()
     dagster: DagsterSettings = DagsterSettings()
+    dask_scheduler: str | None = None
 
     @field_validator("labels", mode="before")
     @classmethod

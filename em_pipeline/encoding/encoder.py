@@ -1,6 +1,7 @@
 """Choosing and tuning the encoder, and turning records into unit vectors."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,10 +14,12 @@ from em_pipeline.encoding.static import BASE_MODEL, StaticEncoder
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Earlier
 from em_pipeline.settings import MatchingSettings
+from em_pipeline.sharding import CORES, Columns, in_shards
 
 if TYPE_CHECKING:
     from em_pipeline.encoding.transformer import TransformerEncoder
 
+_TEXTS_OF_A_SHARD = 1 << 15
 _STATIC_EPOCHS = 10
 _STATIC_OWN_EXAMPLES = 4096
 _TRANSFORMER_EPOCHS = 1
@@ -83,11 +86,19 @@ def fit_encoder(serialized: Serialized, labels: pd.DataFrame, settings: Matching
     )
 
 
+def _encoded(encoder: Encoder, texts: pd.Series) -> np.ndarray:
+    def encode(part: Collection[str]) -> Columns:
+        return {"vectors": encoder.model.encode(part)}
+
+    threads = CORES if isinstance(encoder.model, StaticEncoder) else 1  # a transformer uses every core by itself
+    return in_shards(encode, [texts.array], "Encoding records", _TEXTS_OF_A_SHARD, threads)["vectors"]
+
+
 def embed(encoder: Encoder, serialized: Serialized, earlier: Earlier[np.ndarray] | None = None) -> np.ndarray:
     if earlier is None or not len(earlier.result):
-        return encoder.model.encode(serialized.texts)
+        return _encoded(encoder, serialized.texts)
     embeddings = earlier.result[earlier.positions]
     changed = earlier.positions < 0
     if changed.any():
-        embeddings[changed] = encoder.model.encode(serialized.texts[changed])
+        embeddings[changed] = _encoded(encoder, serialized.texts[changed])
     return embeddings

@@ -1,8 +1,7 @@
 """Average-linkage clustering of a sparse graph of probabilities, under constraints.
 
 Two clusters merge when the pairs between them are, on average, above the threshold, so a few false links cannot join
-two large groups. Every pair of clusters that prefer each other merges in the same round, which gives the result of
-merging one at a time (Sumengen et al., "Scaling Hierarchical Agglomerative Clustering to Billion-sized Datasets", 2021).
+two large groups. All clusters that prefer each other merge in the same round, so that the work is done on whole arrays.
 """
 
 import numpy as np

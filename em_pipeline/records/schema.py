@@ -17,7 +17,7 @@ from pydantic import BaseModel
 
 from em_pipeline.errors import PipelineError
 from em_pipeline.records.table import Records
-from em_pipeline.records.values import canonical, detect_kind
+from em_pipeline.records.values import canonical, detect_convention, detect_kind
 from em_pipeline.settings import Kind, MatchingSettings
 
 _SAMPLE_SIZE = 2000
@@ -30,6 +30,7 @@ _UNITS = [60, 100, 1000, 60_000]
 class Column(BaseModel):
     kind: Kind
     unit: float = 1.0
+    convention: str | None = None  # the usual format of its dates, or its decimal mark
 
 
 class Field(BaseModel):
@@ -137,14 +138,12 @@ def _field(name: str, group: list[_Sampled], declared: Kind | None) -> Field:
     filled = [column for column in group if column.words] or group
     kinds = Counter(column.kind for column in filled)
     kind = declared or max(kinds, key=lambda kind: (kinds[kind], _GENERALITY.index(kind)))
-    # A column of dates is read as dates whatever its counterpart holds, such as bare years.
-    readings = {
-        column.source: Column(
-            kind="date" if column.kind == "date" and not declared else kind,
-            unit=_unit(column, group) if kind == "number" else 1.0,
-        )
-        for column in group
-    }
+    readings = {}
+    for column in group:
+        # A column of dates is read as dates whatever its counterpart holds, such as bare years.
+        read_as = "date" if column.kind == "date" and not declared else kind
+        unit = _unit(column, group) if kind == "number" else 1.0
+        readings[column.source] = Column(kind=read_as, unit=unit, convention=detect_convention(column.values, read_as))
     return Field(name=name, kind=kind, columns={column.source: column.name for column in group}, readings=readings)
 
 

@@ -1,7 +1,7 @@
 """Records in the form that is compared: one canonical value a field, and one string a record for the encoder."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from em_pipeline.records.schema import Schema
+from em_pipeline.records.schema import Column, Schema
 from em_pipeline.records.table import Positions, Records
 from em_pipeline.records.terms import Terms
 from em_pipeline.records.text import arrow_strings, spaced
@@ -27,6 +27,16 @@ class Layout(BaseModel):
     deduplicate: bool
 
 
+@dataclass(frozen=True)
+class Outsider:
+    """A record that is in no source, serialized. The lists have an entry a field."""
+
+    values: list[str]
+    quantities: list[float]
+    text: str
+    content: int
+
+
 @dataclass
 class Serialized:
     """`frame` has a row a record: `source` (a number), `text`, `content` (equal for exact copies, 0 for a record
@@ -34,6 +44,7 @@ class Serialized:
 
     frame: pd.DataFrame
     layout: Layout
+    whole: "Serialized | None" = None  # what an excerpt was taken from
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -64,7 +75,25 @@ class Serialized:
 
     @cached_property
     def terms(self) -> Terms:
-        return Terms.of([self.values(number) for number in range(len(self.schema.fields))], self.originals)
+        values = pa.concat_arrays([self.values(number) for number in range(len(self.schema.fields))])
+        if self.whole:
+            return Terms.of(values, np.arange(len(self)) == len(self) - 1, self.whole.terms)
+        return Terms.of(values, self.originals == np.arange(len(self)))
+
+    def excerpt(self, records: Positions, outsider: "Outsider", sources: Positions) -> "Serialized":
+        """Some of the records, followed by the outsider once for each of the sources."""
+        added = {"text": outsider.text, "content": np.uint64(outsider.content), "source": sources}
+        for number, (value, quantity) in enumerate(zip(outsider.values, outsider.quantities, strict=True)):
+            added |= {f"value{number}": value, f"quantity{number}": quantity}
+        columns = {
+            name: np.append(column[records], np.broadcast_to(np.array(added[name], column.dtype), len(sources)))
+            for name, column in self._arrays.items()
+        }
+        return Serialized(pd.DataFrame(columns), self.layout, whole=self)
+
+    @cached_property
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return {name: column.to_numpy() for name, column in self.frame.items()}
 
     def values(self, field: int) -> pa.Array:
         return arrow_strings(self.frame[f"value{field}"])
@@ -87,20 +116,47 @@ def _joined(columns: list[pa.Array], separator: str) -> pa.Array:
     return pc.binary_join_element_wise(*columns, pa.scalar(separator, pa.large_string()), null_handling="skip")
 
 
+def _exact_hashes(given: pd.Index, canonical_text: pd.Series) -> NDArray[np.uint64]:
+    """Copies are judged on the values as given: "C++" and "C#" have the same canonical form."""
+    exact = pc.utf8_lower(pc.utf8_trim_whitespace(arrow_strings(given)))
+    exact = pc.if_else(pc.equal(arrow_strings(canonical_text), ""), "", exact)
+    return pd.util.hash_array(exact.to_numpy(zero_copy_only=False), categorize=False)
+
+
+def _hashed_in(content: np.ndarray, hashes: np.ndarray) -> NDArray[np.uint64]:
+    return content * np.uint64(0x9E3779B97F4A7C15) + hashes
+
+
+def serialize_one(given: dict[int, tuple[str, str]], schema: Schema, settings: MatchingSettings) -> Outsider:
+    """`given` has, by field number, a value and the source in whose manner it is read."""
+    originals = [given[number][0] if number in given else "" for number in range(len(schema.fields))]
+    values, quantities = [""] * len(originals), [np.nan] * len(originals)
+    alike: dict[tuple, list[int]] = {}
+    for number, (_, source) in given.items():
+        reading = schema.fields[number].readings[source]
+        alike.setdefault((reading.kind, reading.unit, reading.convention), []).append(number)
+    for reading, numbers in alike.items():
+        text, quantity = canonical(pd.Series([originals[number] for number in numbers], dtype="str"), *reading)
+        for number, value, amount in zip(numbers, text, quantity, strict=True):
+            values[number], quantities[number] = value, amount
+    hashes = _exact_hashes(pd.Index(originals), pd.Series(values))
+    content = reduce(_hashed_in, hashes[:, None], np.zeros(1, np.uint64))
+    words = " ".join(values).replace("-", " ").split()
+    text = SEPARATOR.join(originals).strip() if settings.method == "em-join" else " ".join(words)
+    return Outsider(values, quantities, text, int(content[0]))
+
+
 def _serialize_table(table: pd.DataFrame, source: str, schema: Schema, settings: MatchingSettings) -> pd.DataFrame:
     columns: dict[str, pd.Series | np.ndarray] = {}
     content = np.zeros(len(table), np.uint64)
     for number, field in enumerate(schema.fields):
         given = table.get(field.columns.get(source), pd.Series("", index=table.index, dtype="str"))
         codes, distinct = pd.factorize(given)
-        reading = field.readings.get(source)
-        text, quantity = canonical(distinct.to_series(), *((reading.kind, reading.unit) if reading else ("name", 1.0)))
+        reading = field.readings.get(source, Column(kind="name"))
+        text, quantity = canonical(distinct.to_series(), reading.kind, reading.unit, reading.convention)
         columns[f"value{number}"] = text.array.take(codes)
         columns[f"quantity{number}"] = quantity.to_numpy()[codes]
-        # Copies are judged on the values as given: "C++" and "C#" have the same canonical form.
-        exact = distinct.str.strip().str.lower().where(text.to_numpy() != "", "")
-        hashes = pd.util.hash_array(exact.to_numpy(object), categorize=False)
-        content = content * np.uint64(0x9E3779B97F4A7C15) + hashes[codes]
+        content = _hashed_in(content, _exact_hashes(distinct, text)[codes])
     frame = pd.DataFrame({"content": content, **columns})
     if settings.method == "em-join":
         compared = {field.columns.get(source) for field in schema.fields}

@@ -4,6 +4,7 @@ Everything is worked out once a distinct word and then multiplied out, so the co
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -58,19 +59,49 @@ def _trigrams(chunks: pa.Array) -> pa.Array:
 @dataclass(frozen=True)
 class Bag:
     vocabulary: pa.Array
-    rarity: Floats  # a term's inverse document frequency, in nats
+    frequency: np.ndarray  # how many records have each term
+    rarity: Floats  # its inverse document frequency, in nats
     vectors: csr_array  # unit TF-IDF rows
 
     @classmethod
-    def of(cls, weights: csr_array, vocabulary: pa.Array, counted: NDArray[np.bool_]) -> "Bag":
+    def of(
+        cls,
+        weights: csr_array,
+        vocabulary: pa.Array,
+        counted: NDArray[np.bool_],
+        whole: "Bag | None",
+        record_count: int,
+    ) -> "Bag":
         weights.sort_indices()
         frequency = np.bincount((weights if counted.all() else weights[counted]).indices, minlength=len(vocabulary))
+        if whole:
+            columns = whole.columns(vocabulary)
+            frequency += whole.frequency[columns] * (columns >= 0)
         # The extra records keep a term in a tiny table from seeming common.
-        rarity = np.log((counted.sum() + 10) / np.maximum(frequency, 1)).astype(np.float32)
+        rarity = np.log((record_count + 10) / np.maximum(frequency, 1)).astype(np.float32)
         data = np.minimum(weights.data, 1, out=weights.data)
         data *= rarity[weights.indices]
         data /= np.repeat(np.sqrt(row_sums(weights, data * data)), np.diff(weights.indptr))
-        return cls(vocabulary, rarity, weights)
+        return cls(vocabulary, frequency, rarity, weights)
+
+    @cached_property
+    def _column_of(self) -> dict[str | int, int]:
+        return {term: column for column, term in enumerate(self.vocabulary.to_pylist())}
+
+    def columns(self, terms: pa.Array) -> Positions:
+        """Each term's column, or -1."""
+        return np.array([self._column_of.get(term, -1) for term in terms.to_pylist()], np.int64)
+
+
+def _by_record(cells: csr_array, count: int, data: np.ndarray, combine: np.ufunc) -> csr_array:
+    """From a row a cell, field after field, to a row a record, combining the entries that meet."""
+    keys = (rows_of(cells) % max(count, 1)).astype(np.int64) << 32 | cells.indices
+    order = np.argsort(keys)
+    keys = keys[order]
+    starts = np.flatnonzero(np.diff(keys, prepend=-1))
+    ends = np.searchsorted(keys[starts], np.arange(count + 1) << 32).astype(np.int32)
+    entries = combine.reduceat(data[order], starts), (keys[starts] & 0xFFFFFFFF).astype(np.int32), ends
+    return csr_array(entries, shape=(count, cells.shape[1]))
 
 
 @dataclass(frozen=True)
@@ -81,9 +112,11 @@ class Terms:
     record_count: int
 
     @classmethod
-    def of(cls, values: list[pa.Array], originals: Positions) -> "Terms":
-        count = len(originals)
-        cells, chunks = incidence(split(pa.concat_arrays(values)))
+    def of(cls, values: pa.Array, counted: NDArray[np.bool_], whole: "Terms | None" = None) -> "Terms":
+        """`values` holds every record's first field, then every second. Frequencies are those of the `counted`
+        records, added to the frequencies in `whole`."""
+        count = len(counted)
+        cells, chunks = incidence(split(values))
         joined = pc.replace_substring(chunks, "-", "")
         is_code = pc.and_(pc.not_equal(chunks, joined), pc.match_substring_regex(chunks, r"\d"))
         both_forms = pc.binary_join_element_wise(spaced(chunks), joined, pa.scalar(" ", chunks.type))
@@ -91,20 +124,24 @@ class Terms:
         chunk_trigrams, trigrams = incidence(_trigrams(joined))
 
         lengths = np.diff(cells.indptr)
-        cells.data = np.repeat(np.minimum(1, _SHORT_CELL / np.maximum(lengths, 1)) ** 0.5, lengths).astype(np.float32)
-        weights = csr_array((count, len(chunks)), dtype=np.float32)
-        fields = csr_array((count, len(words)), dtype=np.int64)
-        for number in range(len(values)):
-            field = cells[number * count : (number + 1) * count]
-            weights = weights.maximum(field)
-            held = field @ chunk_words
-            held.sort_indices()
-            held = with_data(held, np.full(held.nnz, 1 << min(number, FIELD_BITS)))
-            fields = fields + held if number < FIELD_BITS else fields.maximum(held)
-        counted = originals == np.arange(count)
+        turned_down = (np.minimum(1, _SHORT_CELL / np.maximum(lengths, 1)) ** 0.5).astype(np.float32)
+        weights = _by_record(cells, count, np.repeat(turned_down, lengths), np.maximum)
+        held = cells @ chunk_words
+        bits = 1 << np.minimum(rows_of(held) // max(count, 1), FIELD_BITS).astype(np.int64)
+        record_count = int(counted.sum()) + (whole.record_count if whole else 0)
         return cls(
-            Bag.of(weights @ chunk_words, words, counted),
-            Bag.of(weights @ chunk_trigrams, trigrams, counted),
-            fields,
-            int(counted.sum()),
+            Bag.of(weights @ chunk_words, words, counted, whole.words if whole else None, record_count),
+            Bag.of(weights @ chunk_trigrams, trigrams, counted, whole.trigrams if whole else None, record_count),
+            _by_record(held, count, bits, np.bitwise_or),
+            record_count,
         )
+
+    def vectors_of(self, values: list[str]) -> list[csr_array]:
+        """One outside record's word and trigram vectors, in these terms' columns."""
+        own = Terms.of(pa.array(values, pa.large_string()), np.ones(1, bool), self)
+        rows = []
+        for bag, wider in ((own.words, self.words), (own.trigrams, self.trigrams)):
+            columns = wider.columns(bag.vocabulary)[bag.vectors.indices]
+            entries = bag.vectors.data[columns >= 0], columns[columns >= 0], [0, (columns >= 0).sum()]
+            rows.append(csr_array(entries, shape=(1, len(wider.vocabulary))))
+        return rows

@@ -44,8 +44,11 @@ def clean(strings: Strings) -> pa.Array:
     folded = pa.array(map(_fold, text.filter(foreign).to_pylist()), text.type)
     text = pc.replace_with_mask(text, foreign, folded)
     marked = pc.match_substring_regex(text, "[^a-z0-9 ]|  |^ | $")
+    if not marked.true_count:
+        return text
     part = pc.replace_substring_regex(text.filter(marked), r"(\d)\.0+\b", r"\1")
-    part = pc.replace_substring_regex(part, r"[^\pL\pN\pM\s]+", "-")
+    # The pattern for every script takes milliseconds to compile.
+    part = pc.replace_substring_regex(part, r"[^\pL\pN\pM\s]+" if len(folded) else r"[^a-z0-9\s]+", "-")
     part = pc.replace_substring_regex(part, r"[-\s]{2,}|[^\S ]", " ")
     return pc.replace_with_mask(text, marked, pc.utf8_trim(part, " -"))
 

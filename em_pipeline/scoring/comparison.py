@@ -6,6 +6,7 @@ Each field's comparison is also reduced to one of a few levels, whose worth `fie
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow.compute as pc
@@ -14,17 +15,20 @@ from rapidfuzz.fuzz import partial_ratio
 from rapidfuzz.process import cpdist
 from scipy.sparse import csr_array
 
-from em_pipeline.pairs import Columns, in_chunks
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Positions
 from em_pipeline.records.terms import FIELD_BITS, row_sums, rows_of, with_data
 from em_pipeline.settings import Kind
+from em_pipeline.sharding import Columns, in_shards
 
 _LONGEST_COMPARED = 120  # characters of a value; words are compared in full
 _LONGEST_SEARCHED = 400  # characters of a record in which the other's code is looked for
 _SIMILARITY_STEPS = [0.15, 0.35, 0.55, 0.72, 0.86]
 _CONTAINED = 0.95
-_MEASURES = "level rarity similarity spelling inside start overlap found_left found_right closeness ratio".split()
+_MEASURES = [
+    *("level", "rarity", "similarity", "spelling", "inside", "start"),
+    *("overlap", "found_left", "found_right", "closeness", "ratio"),
+]
 
 
 class Level(IntEnum):
@@ -46,10 +50,15 @@ class _Field:
     codes: np.ndarray  # a record's place in the three arrays below
     texts: np.ndarray
     lengths: np.ndarray
-    rarity: np.ndarray
+    rarity: np.ndarray  # with a last entry for a value that no record has
     quantities: np.ndarray
     mass: np.ndarray  # the rarity of each record's words in this field, added up
 
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {text: number for number, text in enumerate(self.texts)}
+
+    @cached_property
     def usual_rarity(self) -> float:
         filled = self.codes[self.lengths[self.codes] > 0]
         return float(self.rarity[filled].mean()) if len(filled) else 0
@@ -70,7 +79,8 @@ def _row_maxima(matrix: csr_array, data: np.ndarray) -> np.ndarray:
 
 
 class Comparer:
-    def __init__(self, serialized: Serialized) -> None:
+    def __init__(self, serialized: Serialized, whole: "Comparer | None" = None) -> None:
+        """For an excerpt, `whole` is the comparer of all the records, which knows how rare each value is."""
         terms = serialized.terms
         words, held = terms.words, terms.fields
         self._rarity, self._held = words.rarity, held
@@ -83,15 +93,18 @@ class Comparer:
         rarity = words.rarity[held.indices]
         self._masses = {name: row_sums(held, rarity * mask[held.indices]) for name, mask in self._classes.items()}
         self._rarest = _row_maxima(held, rarity)
-        self._fields = [self._field(serialized, number, rarity) for number in range(len(serialized.schema.fields))]
+        self._fields: list[_Field] = [
+            self._field(serialized, number, rarity, whole._fields[number] if whole else None)
+            for number in range(len(serialized.schema.fields))
+        ]
         self.compared_fields = [
             number
             for number, field in enumerate(serialized.schema.fields)
             if len(field.columns) > 1 or serialized.layout.deduplicate
         ]
 
-        compared = [self._fields[number] for number in self.compared_fields]
-        self._telling = np.array([field.usual_rarity() for field in compared], np.float32)
+        compared = [(whole or self)._fields[number] for number in self.compared_fields]
+        self._telling = np.array([field.usual_rarity for field in compared], np.float32)
 
         # Each record's most telling code, to look for in the other's text with the spaces taken out.
         worth = with_data(held, words.vectors.data * (is_code * (1 + np.minimum(lengths, 12) / 12))[held.indices])
@@ -103,18 +116,23 @@ class Comparer:
         self._codes[rows_of(worth)[chosen][by_spelling]] = codes[by_spelling]
         self._squashed = serialized.texts.str.replace(" ", "").str.slice(0, _LONGEST_SEARCHED).to_numpy(object)
 
-    def _field(self, serialized: Serialized, number: int, word_rarity: np.ndarray) -> _Field:
+    def _field(self, serialized: Serialized, number: int, word_rarity: np.ndarray, whole: _Field | None) -> _Field:
         encoded = pc.dictionary_encode(serialized.values(number))
         codes = encoded.indices.to_numpy()
         texts = pc.utf8_slice_codeunits(pc.replace_substring(encoded.dictionary, "-", " "), 0, _LONGEST_COMPARED)
         lengths = pc.utf8_length(texts).to_numpy()
-        counts = np.bincount(codes[serialized.originals == np.arange(len(codes))], minlength=len(texts))
+        texts = texts.to_numpy(zero_copy_only=False)
+        if whole:
+            rarity = whole.rarity[[whole.index.get(text, -1) for text in texts]]
+        else:
+            counts = np.bincount(codes[serialized.originals == np.arange(len(codes))], minlength=len(texts) + 1)
+            rarity = np.log((counts[:-1][lengths > 0].sum() + 3) / np.maximum(counts - 1, 1)).astype(np.float32)
         return _Field(
             serialized.schema.fields[number].kind,
             codes,
-            texts.to_numpy(zero_copy_only=False),
+            texts,
             lengths,
-            np.log((counts[lengths > 0].sum() + 3) / np.maximum(counts - 1, 1)).astype(np.float32),
+            rarity,
             serialized.quantities(number),
             row_sums(self._held, word_rarity * (self._held.data >> min(number, FIELD_BITS) & 1)),
         )
@@ -122,7 +140,7 @@ class Comparer:
     def compare(self, left: Positions, right: Positions, details: bool = False) -> Columns:
         """Whole-record features, and `levels` and `rarities` with a column a compared field. With `details`, also
         the measurements behind each level."""
-        return in_chunks(lambda chunk: self._compare(left[chunk], right[chunk], details), len(left), "Comparing pairs")
+        return in_shards(partial(self._compare, details=details), [left, right], "Comparing pairs")
 
     def _compare(self, left: Positions, right: Positions, details: bool) -> Columns:
         # The shared words twice over, with the fields that hold them on the left and on the right.

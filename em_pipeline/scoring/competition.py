@@ -8,9 +8,10 @@ orders the sides, so that nothing depends on which record is on the left.
 import numpy as np
 from scipy.sparse import csr_array
 
-from em_pipeline.pairs import Columns, in_chunks, shared_entries
+from em_pipeline.pairs import row_dots
 from em_pipeline.records.table import Positions
 from em_pipeline.records.terms import row_sums
+from em_pipeline.sharding import Columns
 
 _STEPS = (1 << 20) - 1
 
@@ -71,11 +72,7 @@ class Contest:
         )
         graph = csr_array((np.tile(beliefs[likely], 2), (rows, columns)), shape=(self._record_count,) * 2, dtype="f")
 
-        def count(chunk: slice) -> Columns:
-            shared = shared_entries(graph, self.left[chunk], self.right[chunk])
-            return {"common": row_sums(shared, shared.data)}
-
-        common = in_chunks(count, len(beliefs), "Weighing neighbours")["common"]
+        common = row_dots(graph, self.left, self.right)
         friends = np.maximum(row_sums(graph, graph.data)[np.stack([self.left, self.right])] - beliefs * likely, 0)
         return {
             "common_friends": np.log1p(common),

@@ -4,6 +4,7 @@ Labelled pairs are rarely a fair sample, and trees shown only those would know n
 unlabelled candidates join in, lightly, at the prior's own belief: where no label speaks, the prior stands.
 """
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -12,10 +13,10 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.special import expit
 
-from em_pipeline.pairs import CORES, Columns, in_chunks
 from em_pipeline.records.terms import Terms
 from em_pipeline.scoring.prior import Evidence
 from em_pipeline.scoring.wording import WordWeights, fit_word_weights
+from em_pipeline.sharding import CORES, Columns, in_shards
 
 if TYPE_CHECKING:
     from lightgbm import Booster
@@ -57,11 +58,11 @@ class Correction(BaseModel):
         wording = self.word_weights.score(terms, evidence.contest.left, evidence.contest.right)
         columns = _columns(evidence, features, log_odds, wording)
 
-        def predict(chunk: slice) -> Columns:
-            table = _table(columns, chunk)
+        def predict(*part: np.ndarray) -> Columns:
+            table = _table(part, slice(None))
             return {"shift": np.mean([_shift(booster, table) for booster in self._boosters], axis=0)}
 
-        return _TRUST * log_odds + in_chunks(predict, len(log_odds), "Applying the labels")["shift"]
+        return _TRUST * log_odds + in_shards(predict, columns, "Applying the labels")["shift"]
 
 
 def _shift(booster: "Booster", table: np.ndarray) -> np.ndarray:
@@ -76,7 +77,7 @@ def _columns(evidence: Evidence, features: Columns, log_odds: np.ndarray, wordin
     return [*features.values(), evidence.features["details"], log_odds, wording, *rivals]
 
 
-def _table(columns: list[np.ndarray], rows: slice | np.ndarray) -> np.ndarray:
+def _table(columns: Sequence[np.ndarray], rows: slice | np.ndarray) -> np.ndarray:
     return np.column_stack([column[rows].astype(np.float32, copy=False) for column in columns])
 
 

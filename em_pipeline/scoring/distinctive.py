@@ -7,9 +7,9 @@ be rare in the table as a whole. Here a word counts for less the more of the rec
 import numpy as np
 from scipy.sparse import csr_array
 
-from em_pipeline.pairs import Columns, in_chunks
 from em_pipeline.records.table import Positions
 from em_pipeline.records.terms import Terms, row_sums, with_data
+from em_pipeline.sharding import Columns, in_shards
 
 
 def closeness_graph(count: int, left: Positions, right: Positions, similarity: np.ndarray) -> csr_array:
@@ -36,8 +36,8 @@ def distinctive_features(terms: Terms, graph: csr_array, left: Positions, right:
         whole = row_sums(own, own.data)[records] + 1e-6
         return np.stack([row_sums(shared, shared.data), row_sums(worth, worth.data)[records]]) / whole
 
-    def measure(chunk: slice) -> Columns:
-        shared, total = np.stack([side(left[chunk], right[chunk]), side(right[chunk], left[chunk])], axis=1)
+    def measure(left: Positions, right: Positions) -> Columns:
+        shared, total = np.stack([side(left, right), side(right, left)], axis=1)
         sides = {
             "shared": np.sqrt(shared),
             "unshared": np.sqrt(np.abs(total - shared)),
@@ -49,4 +49,4 @@ def distinctive_features(terms: Terms, graph: csr_array, left: Positions, right:
             for which, pick in (("less", np.min), ("more", np.max))
         }
 
-    return in_chunks(measure, len(left), "Comparing what sets records apart")
+    return in_shards(measure, [left, right], "Comparing what sets records apart")

@@ -12,8 +12,8 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.special import expit
 
-from em_pipeline.pairs import Columns
 from em_pipeline.scoring.comparison import Level
+from em_pipeline.sharding import Columns
 
 _PAIRS_FITTED = 20_000
 # How often true and random pairs reach each level before the data has spoken, and how many pairs that counts as.

@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from em_pipeline.pairs import Columns, in_chunks
 from em_pipeline.records.table import Positions
 from em_pipeline.records.terms import Terms, incidence, row_sums, with_data
 from em_pipeline.records.text import split
+from em_pipeline.sharding import Columns, in_shards
 
 
 def _parts(words: pa.Array) -> dict[str, pa.Array]:
@@ -25,14 +25,14 @@ def fine_print(terms: Terms, left: Positions, right: Positions) -> Columns:
     bags = {name: words @ incidence(parts)[0] for name, parts in _parts(terms.words.vocabulary).items()}
     bags |= {"words": words, "trigrams": terms.trigrams.vectors}
 
-    def measure(chunk: slice) -> Columns:
+    def measure(left: Positions, right: Positions) -> Columns:
         features = {}
         for name, bag in bags.items():
-            rows = {"left": bag[left[chunk]], "right": bag[right[chunk]]}
+            rows = {"left": bag[left], "right": bag[right]}
             for (side, own), other in zip(rows.items(), reversed(rows.values()), strict=True):
                 alone = own - own.multiply(with_data(other, np.ones_like(other.data)))
                 features[f"{name}_only_{side}"] = row_sums(alone, alone.data) / (row_sums(own, own.data) + 1e-6)
                 features[f"{name}_count_only_{side}"] = np.diff(alone.indptr).astype(np.float32)
         return features
 
-    return in_chunks(measure, len(left), "Comparing the fine print")
+    return in_shards(measure, [left, right], "Comparing the fine print")

@@ -13,10 +13,11 @@ import pandas as pd
 from pydantic import BaseModel
 from scipy.special import expit
 
-from em_pipeline.pairs import Columns, ends
+from em_pipeline.pairs import ends
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.scoring.competition import Contest
 from em_pipeline.scoring.field_weights import FieldWeights
+from em_pipeline.sharding import Columns
 
 SHIPPED = Path(__file__).parent / "networks"
 STAGES = ["screen", "round1", "round2"]
@@ -81,7 +82,7 @@ class Evidence:
         return Adaptation(weights=weights, matched=matched.tolist(), repeated=((second + 1) / (first + 5)).tolist())
 
     def round_features(self, log_odds: np.ndarray, adaptation: Adaptation, last: bool) -> Columns:
-        """Only the last round sees rivals' labels. Any earlier, a pair's own label would come back to it through them."""
+        """Only the last round sees rivals' labels. Any sooner, a pair's label would return to it through them."""
         weighed = adaptation.weights.features(self.features, self.surprise)
         beliefs = self.beliefs(log_odds) if last else expit(log_odds)
         believed = self.contest.standing(beliefs)

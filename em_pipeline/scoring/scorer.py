@@ -15,7 +15,7 @@ from scipy.special import expit
 
 from em_pipeline.candidates.search import between_originals, searches
 from em_pipeline.encoding.examples import seen_by_encoder
-from em_pipeline.pairs import Columns, carried, ends, from_keys, in_chunks, keys_of, label_of, places, touching
+from em_pipeline.pairs import carried, ends, from_keys, keys_of, label_of, places, row_dots, touching
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Earlier
 from em_pipeline.scoring.comparison import Comparer
@@ -34,6 +34,7 @@ from em_pipeline.scoring.prior import (
     similarity_of,
 )
 from em_pipeline.settings import MatchingSettings
+from em_pipeline.sharding import Columns
 
 _RANDOM_PAIRS = 4000
 # A source has duplicates when this share of the records that match in it match more than one of its records.
@@ -58,15 +59,6 @@ class Scorer(BaseModel):
     @classmethod
     def load(cls, folder: Path) -> Self:
         return cls.model_validate_json((folder / "scorer.json").read_bytes())
-
-
-def cosines(embeddings: np.ndarray, pairs: pd.DataFrame) -> np.ndarray:
-    left, right = ends(pairs)
-
-    def measure(chunk: slice) -> Columns:
-        return {"cosine": np.einsum("ij,ij->i", embeddings[left[chunk]], embeddings[right[chunk]])}
-
-    return in_chunks(measure, len(left), "Comparing vectors")["cosine"]
 
 
 def random_levels(serialized: Serialized, comparer: Comparer) -> np.ndarray:
@@ -111,6 +103,10 @@ class Screening:
         known = label_of(pairs, of_originals.groupby(["left", "right"], as_index=False).max())
         return cls(serialized, pairs, known, features)
 
+    @classmethod
+    def unlabelled(cls, serialized: Serialized, pairs: pd.DataFrame) -> Self:
+        return cls(serialized, pairs, np.full(len(pairs), np.nan, np.float32), screening_features(serialized, pairs))
+
     def passed(self, scorer: Scorer) -> tuple[np.ndarray, np.ndarray]:
         """Which pairs are worth comparing in full, and their log-odds."""
         log_odds = scorer.network(STAGES[0]).log_odds(self.features)
@@ -120,7 +116,7 @@ class Screening:
     def evidence(self, rows: np.ndarray, comparer: Comparer, embeddings: np.ndarray, details: bool) -> Evidence:
         pairs, known = self.pairs[rows], self.known[rows]
         features = {name: values[rows] for name, values in self.features.items()}
-        features |= comparer.compare(*ends(pairs), details) | {"cosine": cosines(embeddings, pairs)}
+        features |= comparer.compare(*ends(pairs), details) | {"cosine": row_dots(embeddings, *ends(pairs))}
         graph = closeness_graph(len(self.serialized), *ends(self.pairs), similarity_of(self.pairs))
         features |= distinctive_features(self.serialized.terms, graph, *ends(pairs))
         evidence = Evidence(features, Contest(*ends(pairs), self.serialized.source_numbers), comparer.surprise, known)
@@ -142,7 +138,7 @@ def _scores(serialized: Serialized, candidates: pd.DataFrame, pairs: pd.DataFram
 
 
 def _by_cosine(embeddings: np.ndarray, candidates: pd.DataFrame) -> pd.DataFrame:
-    return candidates[["left", "right", "found"]].assign(score=np.minimum(cosines(embeddings, candidates), 1))
+    return candidates[["left", "right", "found"]].assign(score=np.minimum(row_dots(embeddings, *ends(candidates)), 1))
 
 
 def _with_duplicates(serialized: Serialized, scores: pd.DataFrame, settings: MatchingSettings) -> dict[str, bool]:

@@ -108,9 +108,8 @@ def _best_f1(ranking: Ranking) -> float:
 
 
 def _best_expected_f1(ranking: Ranking) -> float:
-    """For probabilities, the best threshold is half the best F1 (Lipton et al., "Optimal Thresholding of Classifiers to
-    Maximize F1 Measure", 2014). Certain matches are imagined beside the real ones, so that tables with few or no
-    matches get a threshold near a half, and not one low enough to find some."""
+    """For probabilities, the best threshold is half the best F1. Certain matches are imagined beside the real ones,
+    so that tables with few or no matches get a threshold near a half, and not one low enough to find some."""
     if not len(ranking.scores):
         return MORE_LIKELY_THAN_NOT
     sweep = ranking.sweep()
