@@ -21,6 +21,7 @@ from em_pipeline.resources.stage import Result, Stage
 from em_pipeline.store.log import RecordLog
 from em_pipeline.store.partitions import Partition
 
+ORIGIN = "partition "  # with its key, what a generation and changes.csv name as their cause
 log = logging.getLogger(__name__)
 
 
@@ -81,7 +82,7 @@ def _apply(run: Run, partition: Partition, earlier: list[Partition]) -> Applied:
     started, rows = time.perf_counter(), rows_of(run, partition)
     for warning in rows.warnings:
         log.warning("Warning: %s", warning)
-    run.may_refit, run.origin = False, f"partition {partition.key}"
+    run.may_refit, run.origin = False, ORIGIN + partition.key
     for raw in raw_tables(run.project):
         run.resume(raw)
     amended = _with_places_held(run.before.log, partition, earlier, rows).with_partition(
@@ -121,4 +122,6 @@ def _refresh(run: Run, stage: Stage, partition: Partition) -> Outcome:
             raise
         advice = "If the change is real, accept it with --accept on `em-pipeline apply` or `em-pipeline backfill`."
         raise RefusedError(f"{partition.key}: {str(error).replace(HOW_TO_ACCEPT, advice)}") from None
-    return replace(outcome, facts=outcome.facts | {"seconds": round(time.perf_counter() - started, 3)})
+    # A result that a killed run left in the cache is still news to Dagster.
+    reused = outcome.reused and (stage.format is None or run.entry(stage).generation < run.generation)
+    return replace(outcome, reused=reused, facts=outcome.facts | {"seconds": round(time.perf_counter() - started, 3)})

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
-from em_pipeline.assets.applying import Applied, RefusedError, apply_through, rows_of
-from em_pipeline.assets.graph import RAW_INCREMENT, asset_key, prefixed
+from em_pipeline.assets.applying import ORIGIN, RefusedError, apply_through, rows_of
+from em_pipeline.assets.graph import RAW_INCREMENT, asset_key, prefixed, stages
 from em_pipeline.assets.graph_model import graph_model
 from em_pipeline.assets.matching import tuned_threshold
 from em_pipeline.assets.metadata import as_metadata
-from em_pipeline.assets.publishing import sql_tables
+from em_pipeline.assets.publishing import output_files, sql_tables
 from em_pipeline.faults import fault_message
 from em_pipeline.resources.run import Outcome, Run
+from em_pipeline.resources.stage import Stage
 from em_pipeline.store.partitions import Partition
 
 if TYPE_CHECKING:
@@ -69,8 +70,9 @@ def increment_assets(prefix: Sequence[str]) -> list[dg.AssetsDefinition]:
         keys = [partition.key for partition in _requested(context, run)]
         done: dict[str, Mapping[str, Any]] = {}
         try:
+            yield from _untold_lineage(run, context.instance, prefix)
             for applied in apply_through(run, keys):
-                yield from _lineage(applied, prefix)
+                yield from _lineage(applied.outcomes, applied.partition.key, prefix)
                 done[applied.partition.key] = {**applied.facts, "reused": False}
             if keys and run.config.outputs:
                 yield _materialization(asset_key(sql_tables, prefix), _publish_to_database(run))
@@ -133,12 +135,28 @@ def _publish_to_database(run: Run) -> Outcome:
     return outcome
 
 
-def _lineage(applied: Applied, prefix: Sequence[str]) -> Iterator[Any]:
+def _untold_lineage(run: Run, instance: dg.DagsterInstance, prefix: Sequence[str]) -> Iterator[Any]:
+    """What the last partition updated, if its run was killed between the commit and telling Dagster."""
+    if not (run.before and (manifest := run.before.manifest).origin.startswith(ORIGIN)):
+        return
+    event = instance.get_latest_materialization_event(asset_key(output_files, prefix))
+    told = event.asset_materialization.metadata.get("generation") if event and event.asset_materialization else None
+    if told is None or told.value != manifest.generation:
+        outcomes = {
+            stage: Outcome(entry.facts, entry.checks, entry.version, reused=entry.generation < manifest.generation)
+            for stage in stages(run.project)
+            if (entry := manifest.stages.get(stage.name))
+        }
+        outcomes[output_files] = Outcome({"generation": manifest.generation}, [], version=None, reused=False)
+        yield from _lineage(outcomes, manifest.origin.removeprefix(ORIGIN), prefix)
+
+
+def _lineage(outcomes: Mapping[Stage, Outcome], partition: str, prefix: Sequence[str]) -> Iterator[Any]:
     """Tells Dagster of each asset that the partition has updated, and of how its checks went."""
-    for stage, outcome in applied.outcomes.items():
+    for stage, outcome in outcomes.items():
         if not outcome.reused:
             key = asset_key(stage, prefix)
-            yield _materialization(key, outcome, applied.partition.key)
+            yield _materialization(key, outcome, partition)
             for check in outcome.checks:
                 severity = dg.AssetCheckSeverity.ERROR if check.blocking else dg.AssetCheckSeverity.WARN
                 passed = check.problem is None

@@ -5,8 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import dagster as dg
+
 from em_pipeline import Project
 from em_pipeline.assets.graph import AFTER_RECORDS
+from em_pipeline.resources.instance import open_instance
 from tests.increments.arriving import person, states, write
 from tests.projects import contents, read
 
@@ -63,3 +66,6 @@ def test_a_kill_at_any_stage_ends_as_an_undisturbed_apply_does(project, tmp_path
         assert results(copy.folder) == results(project.folder), place
         assert states(copy) == [("crm/day.csv", "applied")]
         assert not list(copy.folder.rglob(".draft-*")), place
+        with open_instance(copy) as instance:
+            told = instance.get_latest_materialization_event(dg.AssetKey("entities")).asset_materialization
+        assert told.metadata["partition"].value == "crm/day.csv", place
