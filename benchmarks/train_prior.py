@@ -2,13 +2,14 @@
 
     python benchmarks/train_prior.py DATA... --out DIR
 
-Every set under the DATA folders that is named in sets.FOLDS is used. DIR gets `all`, trained on every set, which is
+The DATA folders hold the sets named in sets.FOLDS. DIR gets `all`, trained on every set, which is
 copied to em_pipeline/scoring/networks, and a folder for each fold, trained without that fold's sets. The benchmarks
 score each set with the networks that never saw it.
 """
 
 import argparse
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,9 +35,9 @@ from em_pipeline.sharding import Columns
 
 NO_LABELS = pd.DataFrame({"left": [0], "right": [0], "same": [False], "chosen": [False]})[:0]
 ROWS_OF_A_TASK = 4000
-WIDTH, MEMBERS, STEPS, BATCH = 32, 3, 1200, 512
+WIDTH, MEMBERS, STEPS, BATCH = 32, 3, 2000, 512
 # Noise on the inputs, in standard deviations. Features of a whole set get more, or they would serve to recognise it.
-NOISE, NOISE_ON_A_SET = 0.25, 0.6
+NOISE, NOISE_ON_A_SET = 0.2, 0.5
 OF_A_SET = ("matched", "repeated", "few_records", "weights_support")
 
 
@@ -153,19 +154,28 @@ def train(examples: list[Example]) -> dict[str, Network]:
     return networks
 
 
+def examples_of(folder: Path, stranger: Path) -> list[Example]:
+    print(f"Preparing {folder.name}", flush=True)
+    return [prepare(task) for task in tasks_of(folder.name, load_set(folder), load_set(stranger))]
+
+
+def train_into(folder: Path, examples: list[Example]) -> None:
+    print(f"Training {folder.name}", flush=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    for stage, network in train(examples).items():
+        network.save(folder / f"{stage}.safetensors")
+
+
 def main(data: list[Path], out: Path) -> None:
-    sets = {path.name: path for folder in data for path in sorted(folder.iterdir()) if (path / "truth.csv").exists()}
-    rows = [{name: load_set(sets[name]) for name in fold if name in sets} for fold in FOLDS]
-    examples = []
-    for number, fold in enumerate(rows):
-        for (name, table), stranger in zip(fold.items(), np.roll(list(fold), len(fold) // 2), strict=True):
-            print(f"Preparing {name}", flush=True)
-            examples += [prepare(task) for task in tasks_of(name, table, rows[number][stranger])]
-    for folder, left_out in {"all": [], **{f"fold{number}": fold for number, fold in enumerate(FOLDS)}}.items():
-        print(f"Training {folder}", flush=True)
-        (out / folder).mkdir(parents=True, exist_ok=True)
-        for stage, network in train([example for example in examples if example.set_name not in left_out]).items():
-            network.save(out / folder / f"{stage}.safetensors")
+    sets = {path.name: path for folder in data for path in folder.iterdir()}
+    folders = [sets[name] for fold in FOLDS for name in fold]
+    # A stranger comes from the same fold, so that no set reaches the networks that leave it out.
+    strangers = [sets[fold[-1] if name in fold[:2] else fold[0]] for fold in FOLDS for name in fold]
+    with ProcessPoolExecutor(2, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+        examples = [example for made in pool.map(examples_of, folders, strangers) for example in made]
+        left_out = {"all": [], **{f"fold{number}": fold for number, fold in enumerate(FOLDS)}}
+        kept = [[example for example in examples if example.set_name not in fold] for fold in left_out.values()]
+        list(pool.map(train_into, [out / name for name in left_out], kept))
 
 
 if __name__ == "__main__":

@@ -138,6 +138,8 @@ def _field(name: str, group: list[_Sampled], declared: Kind | None) -> Field:
     filled = [column for column in group if column.words] or group
     kinds = Counter(column.kind for column in filled)
     kind = declared or max(kinds, key=lambda kind: (kinds[kind], _GENERALITY.index(kind)))
+    if not declared and "number" in kinds and any(_unit(column, group) != 1 for column in group):
+        kind = "number"  # amounts in a small unit are long enough to pass for codes
     readings = {}
     for column in group:
         # A column of dates is read as dates whatever its counterpart holds, such as bare years.

@@ -75,8 +75,10 @@ def _read_numbers(values: pa.Array, decimal_mark: str) -> np.ndarray:
 def _number_kind(column: str, values: pa.Array, numbers: np.ndarray) -> Kind:
     if (numbers % 1 == 0).all():
         # Whole numbers of one length, such as postcodes and phone numbers, name a thing and measure nothing.
-        digits = np.log10(np.abs(numbers) + 1).astype(int) + 1
+        digits = np.asarray(pc.count_substring_regex(clean(values), r"\d"))
         usual = np.median(digits)
+        if _having(values, r"\d[:m]").any():  # durations
+            return "number"
         return "code" if usual >= 7 or (usual >= 4 and np.mean(digits == usual) > 0.7) else "number"
     called_so = _COORDINATE_NAMES & set(tokenize(pd.Index([column]))[0].as_py())
     precise = _having(values, r"[.,]\d{4,}\s*$").mean() >= _MOST
@@ -133,5 +135,5 @@ def canonical(
     elif convention:
         quantity = _read_numbers(given, convention) * unit
         shown = pa.array(quantity.round(6 if unit == 1 else 0)).cast(text.type)
-        text = pc.if_else(np.isnan(quantity), text, clean(shown))
+        text = pc.if_else(np.isnan(quantity), text, clean(pc.replace_substring(shown, "-", "minus")))
     return pd.Series(text, dtype="str"), pd.Series(quantity)

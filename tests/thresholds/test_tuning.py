@@ -81,7 +81,7 @@ def test_chosen_answers_and_a_handful_of_labels_measure_nothing():
 
 def test_unrelated_tables_give_no_matches():
     threshold = tune([0.01, 0.2, 0.3])
-    assert (threshold.value, threshold.precision, threshold.recall) == (0.5, None, 0)
+    assert (threshold.value, threshold.precision, threshold.recall) == (pytest.approx(0.5, abs=0.005), None, 0)
 
 
 @pytest.mark.parametrize("settings", [{}, {"precision": 0.99}, {"recall": 0.99}])

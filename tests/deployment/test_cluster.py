@@ -1,0 +1,68 @@
+"""The heavy stages on a real Dask scheduler, with two worker processes on loopback."""
+
+import os
+import shutil
+import signal
+import threading
+import time
+
+import pytest
+from distributed import Client, LocalCluster
+
+from em_pipeline import Project, sharding
+from em_pipeline.errors import PipelineError
+from tests.projects import configure
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+def kill_a_busy_worker(client, killed):
+    processes = client.run(os.getpid)
+    for _ in range(6000):
+        if busy := [worker for worker, tasks in client.processing().items() if tasks]:
+            os.kill(processes[busy[0]], signal.SIGKILL)
+            return killed.set()
+        time.sleep(0.005)
+
+
+@pytest.mark.parametrize("kill", [False, True])
+def test_the_result_equals_a_local_run(folder, cluster, kill):
+    local = Project(folder).published()
+    expected = local.table("matches"), local.table("entities")
+    shutil.rmtree(folder / ".cache")
+    configure(folder, dask_scheduler=cluster.scheduler.address)
+    killed, tasks_before = threading.Event(), cluster.cluster.scheduler.n_tasks
+    if kill:
+        threading.Thread(target=kill_a_busy_worker, args=(cluster, killed), daemon=True).start()
+    remote = Project(folder).run().published
+    assert cluster.cluster.scheduler.n_tasks > tasks_before + 10
+    assert killed.is_set() == kill
+    assert remote.table("matches").equals(expected[0])
+    assert remote.table("entities").equals(expected[1])
+
+
+def test_shards_spread_over_the_workers_and_come_back_in_order(cluster):
+    cluster.wait_for_workers(2)
+
+    def work(numbers):
+        time.sleep(0.1)
+        return numbers, os.getpid()
+
+    with sharding.on_cluster(cluster.scheduler.address):
+        parts, processes = zip(*sharding.each_shard(work, [list(range(60))], 3, "Working"), strict=True)
+    assert [number for part in parts for number in part] == list(range(60))
+    assert set(processes) == set(cluster.run(os.getpid).values())
+
+
+def test_a_scheduler_with_no_workers_is_named(folder, monkeypatch):
+    monkeypatch.setattr(sharding, "SECONDS_TO_CONNECT", 1)
+    shutil.rmtree(folder / ".cache")
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as idle:
+        configure(folder, dask_scheduler=idle.scheduler_address)
+        with pytest.raises(PipelineError, match="No Dask scheduler with a worker answers at tcp://127"):
+            Project(folder).run()
