@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
-from em_pipeline.assets.fit import earlier, keeps_models, keeps_schema, model_key, schema_key
+from em_pipeline.assets.fit import earlier, keeps_models, keeps_schema, model_key, schema_key, unchanged_records
 from em_pipeline.assets.graph_model import graph_model, proposed_pairs
 from em_pipeline.assets.inputs import labels, records
 from em_pipeline.quality.checks import FINITE, RECALL, check_candidate_recall, check_embeddings
@@ -63,20 +63,20 @@ THRESHOLD = Format(
 @stage(group="matching", kinds={"pandas"}, format=SERIALIZED, inputs=[records], depends_on=schema_key)
 def serialized_records(run: Run) -> Result["Serialized"]:
     """One row a record, in the form that is compared: its columns aligned between sources, its values normalized."""
-    from em_pipeline.records.schema import Schema, infer_schema
+    from em_pipeline.records.schema import infer_schema
     from em_pipeline.records.serialized import serialize
 
     current, settings = run[records].records, run.project.settings
+    known: Earlier[Serialized] | None = None
     if run.before and keeps_schema(run):
-        schema: Schema = run.before[serialized_records].schema
-    else:
-        schema = infer_schema(current, settings)
+        known = Earlier(run.before[serialized_records], run.once(unchanged_records))
+    schema = known.result.schema if known else infer_schema(current, settings)
     facts = {
         "rows": len(current),
         "columns": [[field.name, field.kind] for field in schema.fields],
         "fields": [{"field": field.name, "kind": field.kind, "columns": field.columns} for field in schema.fields],
     }
-    return Result(serialize(current, schema, settings), facts)
+    return Result(serialize(current, schema, settings, known), facts)
 
 
 @stage(

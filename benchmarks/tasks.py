@@ -119,6 +119,25 @@ def _worn(rows: pd.DataFrame, moving: list[str], random: np.random.Generator) ->
     return rows.drop(columns=random.choice(rows.columns.drop([SOURCE, ENTITY])))
 
 
+def _mistyped(value: str, random: np.random.Generator) -> str:
+    at = random.integers(len(value))
+    return random.choice(
+        [value[:at] + value[at + 1 :], value[:at] + random.choice(list(value)) + value[at + 1 :], ""], p=[0.4, 0.4, 0.2]
+    )
+
+
+def _with_crowds(rows: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+    """Records that have no match, except for a few of which there are dozens of mistyped copies."""
+    rows = _one_each(rows, 0, random)
+    copies = rows.iloc[np.repeat(np.arange(4), [8, 15, 30, 50])].copy()
+    for column in rows.columns.drop([SOURCE, ENTITY]):
+        copies[column] = [
+            _mistyped(value, random) if value and pd.notna(value) and random.random() < 0.35 else value
+            for value in copies[column]
+        ]
+    return pd.concat([rows, copies])
+
+
 def _layouts(name: str, rows: pd.DataFrame, random: np.random.Generator) -> dict[str, pd.DataFrame]:
     """The same records, dealt into sources in other ways."""
     if rows[SOURCE].nunique() > 1:
@@ -157,6 +176,9 @@ def tasks_of(name: str, rows: pd.DataFrame, stranger: pd.DataFrame) -> Iterator[
         for shape, layout in list(layouts.items())[:2] * 2:
             related = _with_relatives(layout, SHARED_BY_RELATIVES[name], 2, random)
             shapes[f"{shape}, moving {len(shapes)}"] = _worn(_one_each(related, 0.4, random), MOVING[name], random)
+    for layout in layouts.values():
+        if layout[SOURCE].nunique() == 1:
+            shapes["crowds"] = _with_crowds(layout, random)
     shapes["small"] = _some_entities(sample, 400, random)
     for number, size in enumerate([2, 2, 3, 3, 4, 5, 6, 8, 10, 12, 20, 40, 80]):
         layout = list(layouts.values())[number % len(layouts)]

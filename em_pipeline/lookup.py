@@ -20,10 +20,8 @@ from em_pipeline.pairs import ends, keys_of, places
 from em_pipeline.records.serialized import Serialized, serialize_one
 from em_pipeline.records.table import Positions
 from em_pipeline.scoring.comparison import Comparer
-from em_pipeline.scoring.scorer import Scorer, Screening, judge, scored_directly
+from em_pipeline.scoring.scorer import LEAST_RIVAL, Scorer, Screening, judge, scored_directly
 from em_pipeline.settings import MatchingSettings
-
-_LEAST_RIVAL = 0.05  # a stored pair with a lower score is no competition
 
 
 class Finder:
@@ -47,7 +45,7 @@ class Finder:
         self._comparer = Comparer(serialized)
         pairs = candidates[scored_directly(serialized, candidates)]
         self._pairs = {name: pairs[name].to_numpy() for name in ("left", "right", "words", "trigrams", "evidence")}
-        self._is_rival = places(keys_of(scores[scores["score"] >= _LEAST_RIVAL]), keys_of(pairs)) >= 0
+        self._is_rival = places(keys_of(scores[scores["score"] >= LEAST_RIVAL]), keys_of(pairs)) >= 0
         cells = (np.concatenate(ends(pairs)), np.tile(np.arange(len(pairs)), 2))
         self._pairs_of = csr_array((np.ones(2 * len(pairs), bool), cells), shape=(len(serialized), len(pairs)))
 

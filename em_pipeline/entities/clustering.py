@@ -42,7 +42,7 @@ def agglomerate(
         apart = one != other
         slots, keys = pd.factorize(pair_keys(one[apart], other[apart]))
         one, other = keys >> 32, keys & 0xFFFFFFFF
-        total, pairs = (np.bincount(slots, values[apart], len(keys)) for values in (total, pairs))
+        total, pairs = np.array([np.bincount(slots, values[apart], len(keys)) for values in (total, pairs)], float)
         ours, theirs = members[one], members[other]
         possible = np.einsum("ps,ps->p", ours @ compared, theirs)
         expected = _PAIRS_EXPECTED_OF_A_RECORD * np.minimum(ours.sum(axis=1), theirs.sum(axis=1))

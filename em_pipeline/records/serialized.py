@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from em_pipeline.records.schema import Column, Schema
-from em_pipeline.records.table import Positions, Records
+from em_pipeline.records.table import Earlier, Positions, Records
 from em_pipeline.records.terms import Terms
 from em_pipeline.records.text import arrow_strings, spaced
 from em_pipeline.records.values import canonical
@@ -135,8 +135,8 @@ def serialize_one(given: dict[int, tuple[str, str]], schema: Schema, settings: M
     for number, (_, source) in given.items():
         reading = schema.fields[number].readings[source]
         alike.setdefault((reading.kind, reading.unit, reading.convention), []).append(number)
-    for reading, numbers in alike.items():
-        text, quantity = canonical(pd.Series([originals[number] for number in numbers], dtype="str"), *reading)
+    for manner, numbers in alike.items():
+        text, quantity = canonical(pd.Series([originals[number] for number in numbers], dtype="str"), *manner)
         for number, value, amount in zip(numbers, text, quantity, strict=True):
             values[number], quantities[number] = value, amount
     hashes = _exact_hashes(pd.Index(originals), pd.Series(values))
@@ -176,9 +176,21 @@ def _says_something(frame: pd.DataFrame) -> NDArray[np.bool_]:
     return np.any([(column != "").to_numpy() for column in varying], axis=0)
 
 
-def serialize(records: Records, schema: Schema, settings: MatchingSettings) -> Serialized:
-    tables = [_serialize_table(table, source, schema, settings) for source, table in records.tables.items()]
-    frame = pd.concat(tables, ignore_index=True).assign(source=records.source_numbers)
+def serialize(
+    records: Records, schema: Schema, settings: MatchingSettings, earlier: Earlier[Serialized] | None = None
+) -> Serialized:
+    kept = np.zeros(len(records), bool)
+    if earlier:  # whether a record says something depends on the others, so one that did not is done again
+        kept = np.append(earlier.result.frame["content"].to_numpy() != 0, False)[earlier.positions]
+    parts = [
+        _serialize_table(table[~kept[start : start + len(table)]], source, schema, settings)
+        for start, (source, table) in zip(records.starts, records.tables.items(), strict=False)
+    ]
+    frame = pd.concat(parts, ignore_index=True)
+    if earlier:
+        frame = pd.concat([frame, earlier.result.frame[frame.columns].take(earlier.positions[kept])])
+        frame = frame.take(np.argsort(np.argsort(kept, kind="stable"))).reset_index(drop=True)
+    frame["source"] = records.source_numbers
     frame["content"] = np.where(_says_something(frame), frame["content"], np.uint64(0))
     deduplicate = settings.deduplicate or len(records.sources) == 1
     return Serialized(frame, Layout(fields=schema, sources=records.sources, deduplicate=deduplicate))

@@ -6,12 +6,13 @@ between them, so "BDP/1500" can be compared both as two words and as the code "b
 
 import re
 import unicodedata
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Strings = pa.Array | pa.ChunkedArray | pd.Series | pd.Index
+Strings: TypeAlias = pa.Array | pa.ChunkedArray | pd.Series | pd.Index
 
 # Accents and Arabic vowel signs, which writers often leave out. Other scripts' marks spell the word, and stay.
 _OPTIONAL_MARKS = [*range(0x300, 0x370), *range(0x64B, 0x660), 0x640, 0x670]

@@ -85,7 +85,7 @@ class Comparer:
         words, held = terms.words, terms.fields
         self._rarity, self._held = words.rarity, held
         self._present = with_data(held, np.ones(held.nnz, np.int64))
-        self.surprise = np.float32(np.log(terms.record_count + 10))  # the rarity that singles one record out
+        self.surprise = float(np.log(terms.record_count + 10))  # the rarity that singles one record out
         has_digit = np.asarray(pc.match_substring_regex(words.vocabulary, r"\d"))
         lengths = np.asarray(pc.utf8_length(words.vocabulary))
         is_code = has_digit & (lengths >= 5 - ~np.asarray(pc.utf8_is_digit(words.vocabulary)))

@@ -36,6 +36,7 @@ from em_pipeline.scoring.prior import (
 from em_pipeline.settings import MatchingSettings
 from em_pipeline.sharding import Columns
 
+LEAST_RIVAL = 0.05  # a pair with a lower probability is no competition for another
 _RANDOM_PAIRS = 4000
 # A source has duplicates when this share of the records that match in it match more than one of its records.
 _SHARE_WITH_DUPLICATES = 0.03
@@ -192,10 +193,12 @@ def judge(scorer: Scorer, serialized: Serialized, evidence: Evidence, log_odds: 
     return scorer.correction.apply(serialized.terms, evidence, features, log_odds) if scorer.correction else log_odds
 
 
-def _with_neighbours(pairs: pd.DataFrame, records: np.ndarray) -> np.ndarray:
-    reached = records.copy()
-    reached[np.concatenate(ends(pairs[touching(pairs, records)]))] = True
-    return reached
+def _records_of(count: int, *tables: pd.DataFrame) -> np.ndarray:
+    """A mask, with a spare last place for the -1 of a record that has gone."""
+    mask = np.zeros(count + 1, bool)
+    for table in tables:
+        mask[np.concatenate(ends(table))] = True
+    return mask
 
 
 def score_pairs(
@@ -206,25 +209,24 @@ def score_pairs(
     labels: pd.DataFrame,
     earlier: Earlier[pd.DataFrame] | None = None,
 ) -> pd.DataFrame:
-    """With `earlier`, only the pairs that compete with a changed record's pairs are scored again."""
+    """With `earlier`, only new pairs are scored, and the pairs that have gained or lost a plausible rival."""
     if scorer.by_cosine:
         return _by_cosine(embeddings, candidates)
-    screening = Screening.of(serialized, candidates, labels)
+    screening, count = Screening.of(serialized, candidates, labels), len(serialized)
     kept, log_odds = screening.passed(scorer)
-    pairs = screening.pairs[kept]
+    pairs = screening.pairs.loc[kept, ["left", "right"]]
     values = np.full(len(pairs), np.nan)
+    plausible = expit(log_odds) >= LEAST_RIVAL
     if earlier:
         before = carried(earlier.result, earlier.positions)
         whole = (before["left"] >= 0) & (before["right"] >= 0)
         values = np.append(before["score"][whole], np.nan)[places(keys_of(before[whole]), keys_of(pairs))]
-        disturbed = np.zeros(len(serialized) + 1, bool)
-        disturbed[np.concatenate([*ends(before[~whole]), *ends(pairs[np.isnan(values)])])] = True
-        values[touching(pairs, disturbed)] = np.nan
-    stale = np.isnan(values)
-    # A pair's score depends on its rivals, and theirs on their own.
-    region = np.zeros(len(serialized), bool)
-    region[np.concatenate(ends(pairs[stale]))] = True
-    context = touching(pairs, _with_neighbours(pairs, region))
+        plausible |= values >= LEAST_RIVAL
+        lost, gained = before[~whole & (before["score"] >= LEAST_RIVAL)], pairs[np.isnan(values) & plausible]
+        values[touching(pairs, _records_of(count, lost, gained))] = np.nan
+    context = stale = np.isnan(values)
+    for _ in STAGES[1:]:  # each round looks one step further, to rivals and then to their rivals
+        context = context | plausible & touching(pairs, _records_of(count, pairs[context]))
     kept[kept] = context
     evidence = screening.evidence(kept, Comparer(serialized), embeddings, details=scorer.correction is not None)
     values[stale] = expit(judge(scorer, serialized, evidence, log_odds[context]))[stale[context]]

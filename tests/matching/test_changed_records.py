@@ -25,7 +25,8 @@ def test_added_changed_and_deleted_records(labelled, tmp_path):
     rows |= {"q2": mistyped(everyone[200], 0), "n1": mistyped(everyone[201], 1), "n2": everyone[3]}
     records = records_of(a=[{"id": key, **row} for key, row in rows.items()])
     positions, labels, settings = records.unchanged_since(first.records), labels_of(records, pairs), first.settings
-    serialized = serialize(records, first.serialized.schema, settings)
+    serialized = serialize(records, first.serialized.schema, settings, Earlier(first.serialized, positions))
+    assert serialized.frame.equals(serialize(records, first.serialized.schema, settings).frame)
     embeddings = embed(first.encoder, serialized, Earlier(first.embeddings, positions))
     np.testing.assert_array_equal(embeddings, embed(first.encoder, serialized))
     candidates = find_candidates(serialized, embeddings, labels, settings, Earlier(first.candidates, positions))

@@ -1,5 +1,5 @@
 """Tables of every shape come out right with no labels and no settings."""
-# ruff: noqa: E501, RUF001
+# ruff: noqa: E501
 
 import pytest
 
