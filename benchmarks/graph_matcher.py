@@ -16,6 +16,7 @@ import time
 from pathlib import Path
 
 import pandas as pd
+from harness import header
 
 from em_pipeline.graph.matcher import GraphMatcher
 from em_pipeline.records.table import Records
@@ -84,10 +85,6 @@ def scale(folder, share):
     print(f"| {len(base):,} | {training:.0f} | {applying:.1f} | {recall:.1%} |")
 
 
-def print_header(*columns):
-    print(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
@@ -97,12 +94,12 @@ def main():
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
     for part, increments in ("stream", [0.1]), ("increments", INCREMENTS):
         if part in arguments.parts:
-            print_header("Set", "Increment", "Recall at 10", "Mutual precision", "Mutual F1", "Records/s")
+            header("Set", "Increment", "Recall at 10", "Mutual precision", "Mutual F1", "Records/s")
             for name in STREAMED_SETS:
                 for increment in increments:
                     stream(arguments.data / name, increment)
     if "scale" in arguments.parts:
-        print_header("Base", "Pre-training, s", "Load, apply and save, s", "Recall at 10")
+        header("Base", "Pre-training, s", "Load, apply and save, s", "Recall at 10")
         for share in 0.1, 1:
             scale(arguments.data / LARGE_SET, share)
 

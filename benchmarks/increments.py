@@ -10,39 +10,20 @@ No run has labels. Times are those of the whole command, once the graph model ex
 """
 
 import argparse
-import resource
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-from graph_matcher import print_header, read
-from sets import FOLDS
+from graph_matcher import read
+from harness import command, header, prior_option
 
 from em_pipeline import Project
 
 PARTS = ["accuracy", "speed", "hundredth"]
 STREAMED_SETS = ["abt_buy", "dblp_acm", "febrl4"]
 LARGE_SET = "music_116k"
-SAME_FOLD = {LARGE_SET: "music_20k"}
 APPLIED = 1000
-
-
-def command(*arguments):
-    """Returns the seconds that it took, on the clock and on the processor."""
-    started, used = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    done = subprocess.run([sys.executable, "-m", "em_pipeline", *map(str, arguments)], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return time.perf_counter() - started, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used
-
-
-def prior_option(name, priors):
-    fold = next(number for number, sets in enumerate(FOLDS) if SAME_FOLD.get(name, name) in sets)
-    return ["--prior", priors / f"fold{fold}"] if priors else []
 
 
 def write(table, path):
@@ -88,7 +69,7 @@ def base(data, share, keep, options):
 
 def timed_apply(project, source, file, label):
     records = project.published().manifest.stages["records"].facts["rows"]
-    clock, processor = command("apply", file, "--source", source, "--project", project.folder)
+    clock, processor, _ = command("apply", file, "--source", source, "--project", project.folder)
     print(f"| {label} | {records:,} | {clock:.1f} | {processor:.1f} |", flush=True)
 
 
@@ -120,17 +101,17 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         if "accuracy" in arguments.parts:
-            print_header("Set", "Batch F1", "F1 after ten partitions", "Difference")
+            header("Set", "Batch F1", "F1 after ten partitions", "Difference")
             for data in STREAMED_SETS:
-                accuracy(arguments.data / data, scratch / data, prior_option(data, arguments.priors))
+                accuracy(arguments.data / data, scratch / data, prior_option(arguments.priors, data))
         if timed := [part for part in (speed, hundredth) if part.__name__ in arguments.parts]:
-            print_header("Partition", "Base", "Seconds", "Processor seconds")
+            header("Partition", "Base", "Seconds", "Processor seconds")
         for part in timed:
             part(
                 arguments.data / LARGE_SET,
                 arguments.keep or scratch,
                 scratch,
-                prior_option(LARGE_SET, arguments.priors),
+                prior_option(arguments.priors, LARGE_SET),
             )
 
 
