@@ -147,7 +147,8 @@ def candidate_pairs(run: Run) -> Result[pd.DataFrame]:
 )
 def pair_scores(run: Run) -> Result[Scored]:
     """One row a candidate pair, with the probability that it is a match (the cosine, for em-join), and the scorer."""
-    from em_pipeline.scoring.scorer import fit_scorer, score_pairs
+    from em_pipeline.scoring.rescoring import score_pairs
+    from em_pipeline.scoring.scorer import fit_scorer
 
     given = (run[serialized_records], run[embeddings], run[candidate_pairs], run[labels])
     if known := earlier(run, pair_scores):

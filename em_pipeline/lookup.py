@@ -20,7 +20,8 @@ from em_pipeline.pairs import ends, keys_of, places
 from em_pipeline.records.serialized import Serialized, serialize_one
 from em_pipeline.records.table import Positions
 from em_pipeline.scoring.comparison import Comparer
-from em_pipeline.scoring.scorer import LEAST_RIVAL, Scorer, Screening, judge, scored_directly
+from em_pipeline.scoring.rescoring import LEAST_RIVAL
+from em_pipeline.scoring.scorer import Scorer, Screening, judge, scored_directly
 from em_pipeline.settings import MatchingSettings
 
 

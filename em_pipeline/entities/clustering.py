@@ -37,7 +37,7 @@ def agglomerate(
     """
     one, other, total = groups[edges["left"]], groups[edges["right"]], edges["weight"].to_numpy(float)
     pairs, members = np.ones(len(total)), members.astype(float)
-    merged_into = np.arange(len(members))
+    merged_into, component = np.arange(len(members)), components(len(members), one[total > 0], other[total > 0])
     while True:
         apart = one != other
         slots, keys = pd.factorize(pair_keys(one[apart], other[apart]))
@@ -60,5 +60,8 @@ def agglomerate(
         mutual = eligible[(best[one[eligible]] == preference) & (best[other[eligible]] == preference)]
         members[one[mutual]] += members[other[mutual]]
         merged_into[other[mutual]] = one[mutual]
-        live = (best[one] >= 0) & (best[other] >= 0)
+        # A merge can make any pair in its component eligible. The other components are finished.
+        unfinished = np.zeros(len(members), bool)
+        unfinished[component[one[eligible]]] = True
+        live = unfinished[component[one]]
         one, other, total, pairs = merged_into[one[live]], merged_into[other[live]], total[live], pairs[live]

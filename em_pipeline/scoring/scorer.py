@@ -15,9 +15,8 @@ from scipy.special import expit
 
 from em_pipeline.candidates.search import between_originals, searches
 from em_pipeline.encoding.examples import seen_by_encoder
-from em_pipeline.pairs import carried, ends, from_keys, keys_of, label_of, places, row_dots, touching
+from em_pipeline.pairs import ends, from_keys, keys_of, label_of, places, row_dots, touching
 from em_pipeline.records.serialized import Serialized
-from em_pipeline.records.table import Earlier
 from em_pipeline.scoring.comparison import Comparer
 from em_pipeline.scoring.competition import Contest
 from em_pipeline.scoring.correction import Correction, fit_correction
@@ -36,7 +35,6 @@ from em_pipeline.scoring.prior import (
 from em_pipeline.settings import MatchingSettings
 from em_pipeline.sharding import Columns
 
-LEAST_RIVAL = 0.05  # a pair with a lower probability is no competition for another
 _RANDOM_PAIRS = 4000
 # A source has duplicates when this share of the records that match in it match more than one of its records.
 _SHARE_WITH_DUPLICATES = 0.03
@@ -128,7 +126,9 @@ class Screening:
         return evidence
 
 
-def _scores(serialized: Serialized, candidates: pd.DataFrame, pairs: pd.DataFrame, values: np.ndarray) -> pd.DataFrame:
+def candidate_scores(
+    serialized: Serialized, candidates: pd.DataFrame, pairs: pd.DataFrame, values: np.ndarray
+) -> pd.DataFrame:
     """The candidates that were scored in full, or stand for one that was, or are copies."""
     at = places(keys_of(pairs), between_originals(serialized, candidates))
     content = serialized.frame["content"].to_numpy()
@@ -138,7 +138,7 @@ def _scores(serialized: Serialized, candidates: pd.DataFrame, pairs: pd.DataFram
     return scores[exact | (at >= 0)].astype({"score": np.float32}).reset_index(drop=True)
 
 
-def _by_cosine(embeddings: np.ndarray, candidates: pd.DataFrame) -> pd.DataFrame:
+def cosine_scores(embeddings: np.ndarray, candidates: pd.DataFrame) -> pd.DataFrame:
     return candidates[["left", "right", "found"]].assign(score=np.minimum(row_dots(embeddings, *ends(candidates)), 1))
 
 
@@ -163,7 +163,7 @@ def fit_scorer(
 ) -> tuple[Scorer, pd.DataFrame]:
     """The scorer, and its scores. A labelled pair's score comes from a model that was not shown its label."""
     if settings.method == "em-join":
-        return Scorer(by_cosine=True, summary={"score": "cosine"}), _by_cosine(embeddings, candidates)
+        return Scorer(by_cosine=True, summary={"score": "cosine"}), cosine_scores(embeddings, candidates)
     scorer, comparer = Scorer(prior=settings.prior), Comparer(serialized)
     screening = Screening.of(serialized, candidates, labels)
     rows, log_odds = screening.passed(scorer)
@@ -175,7 +175,7 @@ def fit_scorer(
         log_odds = scorer.network(stage).log_odds(features)
     if not labels.empty:
         scorer.correction, log_odds = fit_correction(serialized.terms, evidence, features, log_odds)
-    scores = _scores(serialized, candidates, screening.pairs[rows], expit(log_odds))
+    scores = candidate_scores(serialized, candidates, screening.pairs[rows], expit(log_odds))
     scorer.duplicates = _with_duplicates(serialized, scores, settings)
     scorer.summary = {
         "score": "prior, corrected by labels" if scorer.correction else "prior, adapted to the data",
@@ -191,43 +191,3 @@ def judge(scorer: Scorer, serialized: Serialized, evidence: Evidence, log_odds: 
         features = evidence.round_features(log_odds, adaptation, stage == STAGES[-1])
         log_odds = scorer.network(stage).log_odds(features)
     return scorer.correction.apply(serialized.terms, evidence, features, log_odds) if scorer.correction else log_odds
-
-
-def _records_of(count: int, *tables: pd.DataFrame) -> np.ndarray:
-    """A mask, with a spare last place for the -1 of a record that has gone."""
-    mask = np.zeros(count + 1, bool)
-    for table in tables:
-        mask[np.concatenate(ends(table))] = True
-    return mask
-
-
-def score_pairs(
-    scorer: Scorer,
-    serialized: Serialized,
-    embeddings: np.ndarray,
-    candidates: pd.DataFrame,
-    labels: pd.DataFrame,
-    earlier: Earlier[pd.DataFrame] | None = None,
-) -> pd.DataFrame:
-    """With `earlier`, only new pairs are scored, and the pairs that have gained or lost a plausible rival."""
-    if scorer.by_cosine:
-        return _by_cosine(embeddings, candidates)
-    screening, count = Screening.of(serialized, candidates, labels), len(serialized)
-    kept, log_odds = screening.passed(scorer)
-    pairs = screening.pairs.loc[kept, ["left", "right"]]
-    values = np.full(len(pairs), np.nan)
-    plausible = expit(log_odds) >= LEAST_RIVAL
-    if earlier:
-        before = carried(earlier.result, earlier.positions)
-        whole = (before["left"] >= 0) & (before["right"] >= 0)
-        values = np.append(before["score"][whole], np.nan)[places(keys_of(before[whole]), keys_of(pairs))]
-        plausible |= values >= LEAST_RIVAL
-        lost, gained = before[~whole & (before["score"] >= LEAST_RIVAL)], pairs[np.isnan(values) & plausible]
-        values[touching(pairs, _records_of(count, lost, gained))] = np.nan
-    context = stale = np.isnan(values)
-    for _ in STAGES[1:]:  # each round looks one step further, to rivals and then to their rivals
-        context = context | plausible & touching(pairs, _records_of(count, pairs[context]))
-    kept[kept] = context
-    evidence = screening.evidence(kept, Comparer(serialized), embeddings, details=scorer.correction is not None)
-    values[stale] = expit(judge(scorer, serialized, evidence, log_odds[context]))[stale[context]]
-    return _scores(serialized, candidates, pairs, values)

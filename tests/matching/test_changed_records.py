@@ -8,7 +8,8 @@ from em_pipeline.encoding.encoder import embed
 from em_pipeline.entities.linking import link
 from em_pipeline.records.serialized import serialize
 from em_pipeline.records.table import Earlier
-from em_pipeline.scoring.scorer import Scorer, score_pairs
+from em_pipeline.scoring.rescoring import score_pairs
+from em_pipeline.scoring.scorer import Scorer
 from tests.library import labels_of, mistyped, people, records_of, resolve
 
 
