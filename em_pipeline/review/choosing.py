@@ -1,8 +1,8 @@
 """Which pairs to ask a person about.
 
 Most questions go to the pairs whose score is nearest to even odds. The rest are spread over the range of scores: a
-scorer that is confidently wrong shows it only there. A batch avoids asking twice about one pair of entities. Nothing else
-steers the choice: a preference that the scorer cannot see, such as for large entities, would bias what it learns.
+scorer that is confidently wrong shows it only there. A batch avoids asking twice about one pair of entities. Nothing
+else steers the choice: a preference that the scorer cannot see, such as for large entities, would bias what it learns.
 """
 
 import numpy as np

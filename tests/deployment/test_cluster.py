@@ -16,7 +16,7 @@ from tests.projects import configure
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
         yield client
 
@@ -62,7 +62,7 @@ def test_shards_spread_over_the_workers_and_come_back_in_order(cluster):
 def test_a_scheduler_with_no_workers_is_named(folder, monkeypatch):
     monkeypatch.setattr(sharding, "SECONDS_TO_CONNECT", 1)
     shutil.rmtree(folder / ".cache")
-    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as idle:
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as idle:
         configure(folder, dask_scheduler=idle.scheduler_address)
         with pytest.raises(PipelineError, match="No Dask scheduler with a worker answers at tcp://127"):
             Project(folder).run()

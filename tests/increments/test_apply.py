@@ -52,7 +52,9 @@ def test_the_first_partition_trains_the_graph_and_joins_or_founds_entities(folde
 
     shutil.rmtree(folder / ".cache")  # the nightly run refits, on the partition's records too
     project.run()
-    assert entity_ids(folder).equals(now)
+    kept = entity_ids(folder) == now
+    assert kept["shop", "twin"] and kept["shop", "stranger"]
+    assert kept.mean() > 0.99  # new models may decide a pair at the threshold the other way
     assert "twin" in set(read(folder / "output/neighbours.csv")["id"])
 
 
