@@ -109,7 +109,7 @@ def _regular_body(text: str, separator: str, header: Row) -> Body | None:
 def _checked_body(text: str, separator: str, header_line: int, spaced: bool, where: str) -> tuple[Row, Body]:
     lines = islice(_lines(text), header_line - 1, None)
     # Many programs write TSV with no quoting, where a quote is a character like any other.
-    unquoted = separator == "\t" and not re.search(r'(?m)(^|\t)"[^"]*"(\t|\r?$)', text)
+    unquoted = separator == "\t" and not re.search(r'(?m)(^|\t)("[^"]*")+(\t|\r?$)', text)
     reader = csv.reader(
         lines, delimiter=separator, quotechar=None if unquoted else '"', skipinitialspace=spaced, strict=True
     )

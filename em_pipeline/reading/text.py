@@ -9,21 +9,30 @@ import charset_normalizer
 from em_pipeline.errors import PipelineError
 from em_pipeline.reading import limits
 
-# In order of preference: bytes that are valid UTF-8 are hardly ever anything else.
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+UNICODE, WESTERN = ["utf_8", "utf_16"], "cp1252"
+# Nearly any bytes can be read as Windows-1252, so these are tried too, only to refuse a file that one of them suits.
+OTHERS = ["cp1251", "cp1253", "cp932", "gb18030", "cp949"]
+_DOUBT = 0.15  # how much less garbled another reading must be
+
+
+def _preference(reading: charset_normalizer.CharsetMatch) -> float:
+    if reading.encoding in UNICODE:  # bytes that are valid UTF-8 are hardly ever anything else
+        return UNICODE.index(reading.encoding) - len(UNICODE)
+    return reading.chaos + _DOUBT * (reading.encoding != WESTERN)
 
 
 def read_text(path: Path) -> str:
     _check_limits(path)
     readings = charset_normalizer.from_bytes(
         b"".join(_blocks(path)),
-        cp_isolation=ENCODINGS,
+        cp_isolation=[*UNICODE, WESTERN, *OTHERS],
         threshold=float("inf"),  # codes and symbols look like noise, yet are data
         preemptive_behaviour=False,  # a cell that says "charset=..." declares nothing
     )
-    if not readings:
+    best = min(readings, key=_preference, default=None)
+    if best is None or not {*UNICODE, WESTERN} & set(best.could_be_from_charset):
         raise PipelineError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
-    return str(min(readings, key=lambda reading: ENCODINGS.index(reading.encoding)))
+    return str(best)
 
 
 def _blocks(path: Path) -> Iterator[bytes]:

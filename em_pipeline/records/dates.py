@@ -7,6 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 FORMATS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y", "%d %m %y", "%m %d %y", "%d %b %y", "%b %d %y"]
+SERIAL = "serial"  # a spreadsheet's count of days. Only its company shows such a number to be a date
+_DAY_ZERO = np.datetime64("1899-12-30")
 _LATEST_SHORT_YEAR = 2035
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = f"({'|'.join(_MONTHS)})[a-z]{{0,6}}"
@@ -26,6 +28,9 @@ def _full_year(year: np.ndarray) -> np.ndarray:
 
 
 def _read_as(cleaned: pa.Array, layout: str) -> np.ndarray:
+    if layout == SERIAL:
+        days = pc.struct_field(pc.extract_regex(cleaned, r"^(?P<days>\d{1,5})(?:-\d+)?$"), "days").cast(pa.int64())
+        return np.where(days.is_valid(), _DAY_ZERO + days.fill_null(0).to_numpy(), np.datetime64("NaT"))
     pattern = "[- ]".join(_PARTS[part] for part in layout.split())
     found = pc.extract_regex(cleaned, f"^{pattern}{_TIME_OF_DAY}$")
     year, month, day = (pc.struct_field(found, part) for part in ("year", "month", "day"))
@@ -42,8 +47,16 @@ def _separated(cleaned: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(cleaned, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
 
 
+def are_serial(cleaned: pa.Array) -> bool:
+    """Whether most values could be a spreadsheet's numbers for days from 1927 to 2064."""
+    filled = cleaned.filter(pc.match_substring_regex(cleaned, r"\d"))
+    return 2 * pc.match_substring_regex(filled, r"^[1-5]\d{4}(-\d+)?$").true_count > len(filled)
+
+
 def usual_format(cleaned: pa.Array) -> str:
     """The format that fits most values, which settles whether the day or the month comes first."""
+    if are_serial(cleaned):
+        return SERIAL
     separated = _separated(cleaned)
     return max(FORMATS, key=lambda layout: np.sum(~np.isnat(_read_as(separated, layout))))
 

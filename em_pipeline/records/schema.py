@@ -8,7 +8,7 @@ when whole records are compared.
 import difflib
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -16,7 +16,9 @@ import pandas as pd
 from pydantic import BaseModel
 
 from em_pipeline.errors import PipelineError
+from em_pipeline.records.dates import are_serial
 from em_pipeline.records.table import Records
+from em_pipeline.records.text import clean
 from em_pipeline.records.values import canonical, detect_convention, detect_kind
 from em_pipeline.settings import Kind, MatchingSettings
 
@@ -135,6 +137,8 @@ def _unit(column: _Sampled, group: list[_Sampled]) -> float:
 
 
 def _field(name: str, group: list[_Sampled], declared: Kind | None) -> Field:
+    if any(column.kind == "date" for column in group):
+        group = [replace(column, kind="date") if are_serial(clean(column.values)) else column for column in group]
     filled = [column for column in group if column.words] or group
     kinds = Counter(column.kind for column in filled)
     kind = declared or max(kinds, key=lambda kind: (kinds[kind], _GENERALITY.index(kind)))

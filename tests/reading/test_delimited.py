@@ -102,6 +102,10 @@ def test_unusual_tables_lose_nothing(read, text, columns, rows):
     assert (list(table.columns), len(table)) == (columns, rows)
 
 
+def test_doubled_quotes_in_quoted_tsv_are_one_quote(read):
+    assert read('id\tname\n \n1\t"12"" single"\n', "songs.tsv")["name"].tolist() == ['12" single']
+
+
 def test_quotes_in_unquoted_tsv_are_text(read):
     table = read('id\tname\n1\t"Weird Al" Yankovic\n2\t"open\n3\t12" single\n', "songs.tsv")
     assert table["name"].tolist() == ['"Weird Al" Yankovic', '"open', '12" single']
@@ -133,6 +137,28 @@ def test_quotes_in_unquoted_tsv_are_text(read):
 def test_refusals_name_the_file_the_line_and_the_cause(read, content, message):
     with pytest.raises(PipelineError, match=f"people.csv.*{message}"):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1251", ["Иван Петров,Москва", "Мария Соколова,Казань", "Алексей Смирнов,Пермь"]),
+        ("cp1253", ["Γιώργος Παπαδόπουλος,Αθήνα", "Ελένη Νικολάου,Πάτρα"]),
+        ("shift_jis", ["山田太郎,東京都港区", "佐藤花子,大阪府堺市", "すずき一郎,名古屋市"]),
+        ("gbk", ["王伟,北京市海淀区", "李娜,上海市浦东新区", "张敏,广州市天河区"]),
+    ],
+)
+def test_another_legacy_encoding_is_refused_and_not_garbled(read, encoding, names):
+    text = "id,name,city\n" + "".join(f"{number},{name}\n" for number, name in enumerate(names))
+    with pytest.raises(PipelineError, match="Save it as CSV in UTF-8"):
+        read(text.encode(encoding))
+
+
+@pytest.mark.parametrize(
+    "name", ["Zoë", "Åsa Öberg", "Peña Muñoz", "£5 ½ off", "Größe 40°", "Hélène Lefèvre", "Þórður"]
+)
+def test_windows_1252_is_not_taken_for_another(read, name):
+    assert read(f"id,name\n1,{name}\n".encode("cp1252"))["name"].tolist() == [name]
 
 
 def test_unreadable_files(read, tmp_path):

@@ -67,3 +67,9 @@ def test_word_vectors_are_tf_idf():
     oracle.idf_ = np.log(210 / frequency)
     expected, vectors = oracle.transform(serialized.texts), serialized.terms.words.vectors
     np.testing.assert_allclose((vectors @ vectors.T).toarray(), (expected @ expected.T).toarray(), atol=1e-5)
+
+
+def test_a_spreadsheets_day_numbers_equal_the_dates_that_they_stand_for():
+    dates, days = {"born": ["1984-03-02", "2024-01-31"]}, {"born": ["30743", "45322.0"]}
+    assert serialized_of(records_of(a=dates, b=days)).texts.tolist() == ["1984 0302", "2024 0131"] * 2
+    assert serialized_of(records_of(b=days)).texts.tolist() == ["30743", "45322"]
