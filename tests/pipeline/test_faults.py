@@ -1,9 +1,9 @@
 """Whatever goes wrong, the last results stay readable and the next run recovers."""
 
-import errno
 import json
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -92,24 +92,58 @@ def test_ctrl_c_is_a_message(folder):
     assert Project(copy).run().changed
 
 
-@pytest.mark.parametrize("place", ["/store/log/", "/store/generations/"])
-def test_a_full_disk_is_named(folder, monkeypatch, place):
-    to_parquet = pd.DataFrame.to_parquet
+# Runs the command line on a small file system of its own, once for each amount of free space, and copies each out.
+FILL_THE_DISK = """
+import os, shutil, subprocess, sys
+import dagster, great_expectations, torch
+import em_pipeline.definitions
+from em_pipeline.cli.main import main
 
-    def fill_the_disk(frame, path, **options):
-        if place in str(path):
-            path.write_bytes(b"half")
-            raise OSError(errno.ENOSPC, "Error writing bytes to file")
-        to_parquet(frame, path, **options)
+project, disk = sys.argv[1:]
+subprocess.check_call(["mount", "-t", "tmpfs", "-o", "size=60m", "none", disk])
+for copy, free in enumerate(FREE):
+    shutil.copytree(project, f"{disk}/project", symlinks=True)
+    with open(f"{disk}/project/ballast", "wb") as ballast:
+        ballast.write(bytes(shutil.disk_usage(disk).free - 1000 * free))
+    if not os.fork():
+        sys.argv = ["em-pipeline", "run", "--project", f"{disk}/project"]
+        main()
+    print("exit", os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
+    os.remove(f"{disk}/project/ballast")
+    shutil.move(f"{disk}/project", f"{project}-{copy}")
+"""
+KILOBYTES_FREE = [0, 100, 400, 900]
+ALONE = ["unshare", "--map-root-user", "--mount"]
 
+
+def test_a_full_disk_is_named(folder, tmp_path):
+    if not shutil.which("unshare") or subprocess.run([*ALONE, "true"]).returncode:
+        pytest.skip("needs Linux's user namespaces")
     replace_a_record(folder)
     before = contents(folder / "output")
-    with monkeypatch.context() as patch, pytest.raises(PipelineError, match=r"No space left on device\. Free some"):
-        patch.setattr(pd.DataFrame, "to_parquet", fill_the_disk)
-        Project(folder).run()
+    (disk := tmp_path / "disk").mkdir()
+    command = [*ALONE, sys.executable, "-c", FILL_THE_DISK.replace("FREE", str(KILOBYTES_FREE)), folder, disk]
+    *attempts, _ = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True).split("exit 1\n")
+    Project(folder).run()
+    for copy, said in zip(range(len(KILOBYTES_FREE)), attempts, strict=True):
+        assert "space" in said and "The last results are still in place" in said and "Traceback" not in said
+        assert contents(Path(f"{folder}-{copy}/output")) == before
+        Project(f"{folder}-{copy}").run()
+        assert results(Path(f"{folder}-{copy}")) == results(folder)
+
+
+def test_an_unreachable_hub_is_named_and_the_next_run_recovers(folder, tmp_path):
+    shutil.rmtree(folder / ".cache")
+    before, ids = contents(folder / "output"), entity_ids(folder)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HF_HOME": str(tmp_path / "empty")}
+        run = start("run", cwd=folder, env=hub)
+        said = run.communicate()[0]
+    assert run.returncode == 1 and "could not be downloaded" in said and "Traceback" not in said
     assert contents(folder / "output") == before
-    assert not list(folder.rglob(".draft-*"))
-    assert Project(folder).run().changed
+    Project(folder).run()
+    assert entity_ids(folder).equals(ids)
 
 
 def overwrite_files(folder):
