@@ -2,7 +2,7 @@
 
 # Sets that share records are in one fold.
 FOLDS = [
-    ["abt_buy", "dblp_acm", "dblp_scholar", "people_20k"],
+    ["abt_buy", "dblp_acm", "dblp_scholar"],
     ["amazon_google", "febrl3", "febrl4", "cora"],
     ["walmart_amazon", "music_20k", "fodors_zagat", "chicago_sites"],
     ["historical_50k", "sample", "imdb_tmdb"],
@@ -25,7 +25,7 @@ WHOLE_TABLE = [
     *("abt_buy", "amazon_google", "dblp_acm", "dblp_scholar", "walmart_amazon", "imdb_tmdb"),
     *("febrl4", "febrl3", "historical_50k", "cora", "chicago_sites", "music_20k"),
 ]
-_DERIVED_FROM = {"music_116k": "music_20k", "people_100k": "people_20k", "people_1m": "people_20k"}
+_DERIVED_FROM = {"music_116k": "music_20k"}
 
 
 def fold_without(name: str) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from registers import ROLES, mistyped, register
 
 from em_pipeline.entities.clustering import components
 from em_pipeline.reading.pairs import read_pairs
@@ -19,6 +20,7 @@ from em_pipeline.records.table import Records
 
 SOURCE, ENTITY = "_source", "_entity"
 RESHAPED_RECORDS = 3000
+REGISTER_SIZES = [300, 1000, 2000, 3000, 5000, 8000, 12_000, 20_000, 30_000, 60_000, 300_000]
 # These sets' truth lists only matches between the tables, and a table has many duplicates of its own.
 UNLISTED_DUPLICATES = {"dblp_scholar", "walmart_amazon", "amazon_google"}
 # What related things have in common: a household, an author's papers, an album's songs, a brand's products.
@@ -119,22 +121,16 @@ def _worn(rows: pd.DataFrame, moving: list[str], random: np.random.Generator) ->
     return rows.drop(columns=random.choice(rows.columns.drop([SOURCE, ENTITY])))
 
 
-def _mistyped(value: str, random: np.random.Generator) -> str:
-    at = random.integers(len(value))
-    return random.choice(
-        [value[:at] + value[at + 1 :], value[:at] + random.choice(list(value)) + value[at + 1 :], ""], p=[0.4, 0.4, 0.2]
-    )
-
-
 def _with_crowds(rows: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
     """Records that have no match, except for a few of which there are dozens of mistyped copies."""
     rows = _one_each(rows, 0, random)
     copies = rows.iloc[np.repeat(np.arange(4), [8, 15, 30, 50])].copy()
     for column in rows.columns.drop([SOURCE, ENTITY]):
         copies[column] = [
-            _mistyped(value, random) if value and pd.notna(value) and random.random() < 0.35 else value
+            mistyped(value, random.random(3).tolist()) if value and pd.notna(value) and random.random() < 0.3 else value
             for value in copies[column]
         ]
+        copies.loc[random.random(len(copies)) < 0.07, column] = ""
     return pd.concat([rows, copies])
 
 
@@ -179,6 +175,10 @@ def tasks_of(name: str, rows: pd.DataFrame, stranger: pd.DataFrame) -> Iterator[
     for layout in layouts.values():
         if layout[SOURCE].nunique() == 1:
             shapes["crowds"] = _with_crowds(layout, random)
+    for size in REGISTER_SIZES if name in ROLES else []:
+        table, people = register(rows, ROLES[name], size, random)
+        sources = random.choice(["a", "b"][: random.choice([1, 1, 2])], size)
+        shapes[f"register of {size}"] = table.assign(**{SOURCE: sources, ENTITY: people})
     shapes["small"] = _some_entities(sample, 400, random)
     for number, size in enumerate([2, 2, 3, 3, 4, 5, 6, 8, 10, 12, 20, 40, 80]):
         layout = list(layouts.values())[number % len(layouts)]

@@ -10,7 +10,9 @@ score each set with the networks that never saw it.
 import argparse
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import mul
 from pathlib import Path
 
 import numpy as np
@@ -24,77 +26,115 @@ from em_pipeline.candidates.search import find_candidates
 from em_pipeline.encoding.encoder import embed, fit_encoder
 from em_pipeline.pairs import ends
 from em_pipeline.records.schema import infer_schema
-from em_pipeline.records.serialized import serialize
+from em_pipeline.records.serialized import Serialized, serialize
 from em_pipeline.scoring.comparison import Comparer
 from em_pipeline.scoring.competition import Contest
 from em_pipeline.scoring.network import Network
-from em_pipeline.scoring.prior import LEAST_SCREENED, STAGES, Evidence
-from em_pipeline.scoring.scorer import Screening, random_levels, source_sizes
+from em_pipeline.scoring.prior import STAGES, Evidence, Round
+from em_pipeline.scoring.scorer import random_levels, source_sizes
+from em_pipeline.scoring.screening import LEAST_SCREENED, Screening
 from em_pipeline.settings import MatchingSettings
-from em_pipeline.sharding import Columns
+from em_pipeline.sharding import Columns, Held
 
 NO_LABELS = pd.DataFrame({"left": [0], "right": [0], "same": [False], "chosen": [False]})[:0]
 ROWS_OF_A_TASK = 4000
+SHAPE_WEIGHTS = {"whole": 4, "register": 1}
 WIDTH, MEMBERS, STEPS, BATCH = 32, 3, 2000, 512
 # Noise on the inputs, in standard deviations. Features of a whole set get more, or they would serve to recognise it.
 NOISE, NOISE_ON_A_SET = 0.2, 0.5
 OF_A_SET = ("matched", "repeated", "few_records", "weights_support")
 
 
-@dataclass
-class Example:
-    """A task's candidates with their features and the truth."""
+Rows = tuple[list[str], np.ndarray, np.ndarray, np.ndarray]  # the features' names and values, the truth, the weights
 
-    set_name: str
-    shape: str
-    pairs: pd.DataFrame
+
+@dataclass
+class Searched:
+    """A task with its candidates."""
+
+    serialized: Serialized
+    embeddings: np.ndarray
+    candidates: pd.DataFrame
+    entities: np.ndarray
+
+    def screening(self) -> tuple[Screening, np.ndarray]:
+        """With the truth about each of its pairs."""
+        screening = Screening.of(replace(self.serialized), self.candidates, NO_LABELS)  # a copy keeps no indexes here
+        left, right = ends(screening.pairs)
+        return screening, self.entities[left] == self.entities[right]
+
+
+@dataclass
+class Compared:
+    """The pairs of a task that any of the screens passes."""
+
     same: np.ndarray
-    screening: Columns
-    comparison: Columns
+    features: Columns
     source_numbers: np.ndarray
     source_sizes: np.ndarray
     random_levels: np.ndarray
     surprise: float
+    dates: np.ndarray
 
     def evidence(self, rows: np.ndarray) -> Evidence:
-        features = {name: values[rows] for name, values in self.comparison.items()}
-        contest = Contest(*ends(self.pairs[rows]), self.source_numbers)
-        return Evidence(features, contest, self.surprise, np.full(rows.sum(), np.nan, np.float32))
+        def features(rows: np.ndarray) -> Columns:
+            return {name: values[rows] for name, values in self.features.items()}
+
+        contest = Contest(self.features["left"][rows], self.features["right"][rows], self.source_numbers)
+        return Evidence(
+            Held(features, [rows], "Loading"), contest, self.surprise, self.dates, self.features["known"][rows]
+        )
 
 
-def prepare(task: Task) -> Example:
+@dataclass
+class Example:
+    set_name: str
+    weight: float  # of each pair
+    screen_rows: Rows
+    task: Searched | Compared
+
+
+def importance(same: np.ndarray, trigrams: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A sample of a task's pairs that favours the important ones, and weights that undo the favour."""
+    favour = np.where(same, 1, trigrams**2 + 0.02)
+    chance = np.minimum(1, favour * ROWS_OF_A_TASK / max(favour.sum(), 1))
+    rows = np.random.default_rng(0).random(len(same)) < chance
+    return rows, 1 / chance[rows]
+
+
+def as_rows(features: Columns, same: np.ndarray, weights: np.ndarray) -> Rows:
+    return list(features), np.column_stack(list(features.values())), same, weights
+
+
+def searched(task: Task) -> Example:
     records, entities = task.records()
     settings = MatchingSettings()
     serialized = serialize(records, infer_schema(records, settings), settings)
     embeddings = embed(fit_encoder(serialized, NO_LABELS, settings), serialized)
-    candidates = find_candidates(serialized, embeddings, NO_LABELS, settings)
-    screening, comparer = Screening.of(serialized, candidates, NO_LABELS), Comparer(serialized)
-    left, right = ends(screening.pairs)
-    return Example(
-        task.set_name,
-        task.shape,
-        screening.pairs[["left", "right"]],
-        entities[left] == entities[right],
-        screening.features,
-        screening.evidence(np.ones(len(left), bool), comparer, embeddings, details=False).features,
+    found = Searched(
+        replace(serialized), embeddings, find_candidates(serialized, embeddings, NO_LABELS, settings), entities
+    )
+    screening, same = found.screening()
+    rows, weights = importance(same, screening.pairs["trigrams"].to_numpy())
+    features = screening.features(*(column[rows] for column in screening.columns))
+    # Each task counts about the same whatever its size, and a set as published counts for more.
+    weight = SHAPE_WEIGHTS.get(task.shape.split()[0], 1) / (max(same.sum(), 0.15 * len(records)) + 40)
+    return Example(task.set_name, weight, as_rows(features, same[rows], weights), found)
+
+
+def compared(example: Example, screens: list[Network]) -> Example:
+    screening, same = example.task.screening()
+    rows = np.any([screening.passed(screen)[0] for screen in screens], axis=0)
+    serialized, comparer = screening.serialized, Comparer(screening.serialized)
+    evidence = screening.evidence(rows, comparer, example.task.embeddings, details=False)
+    features = evidence.features.map(dict, [], "Gathering")
+    context = (
         serialized.source_numbers,
         source_sizes(serialized),
         random_levels(serialized, comparer),
         comparer.surprise,
     )
-
-
-def training_rows(features: Columns, same: np.ndarray, importance: np.ndarray) -> tuple[np.ndarray, ...]:
-    """A sample of a task's pairs that favours the important ones, with weights that undo the favour."""
-    chance = np.minimum(1, importance * ROWS_OF_A_TASK / max(importance.sum(), 1))
-    rows = np.random.default_rng(0).random(len(same)) < chance
-    return np.column_stack([values[rows] for values in features.values()]), same[rows], 1 / chance[rows]
-
-
-def task_weight(example: Example, set_counts: Counter[str]) -> float:
-    """Each task counts about the same whatever its size, and a set as published counts for more."""
-    size = max(example.same.sum(), 0.15 * len(example.source_numbers)) + 40
-    return (4 if example.shape == "whole" else 1) / size / set_counts[example.set_name] ** 0.5
+    return replace(example, task=Compared(same[rows], features, *context, comparer.dates))
 
 
 def fit_network(names: list[str], inputs: np.ndarray, same: np.ndarray, weights: np.ndarray) -> Network:
@@ -127,43 +167,46 @@ def fit_network(names: list[str], inputs: np.ndarray, same: np.ndarray, weights:
     return Network(names, [(matrix.astype(np.float32), bias.astype(np.float32)) for matrix, bias in layers])
 
 
-def fit_stage(examples: list[Example], features: list[Columns], rows: list[np.ndarray]) -> Network:
+def fit_stage(examples: list[Example], samples: list[Rows]) -> Network:
     set_counts = Counter(example.set_name for example in examples)
-    samples = []
-    for example, columns, kept in zip(examples, features, rows, strict=True):
-        same = example.same[kept]
-        inputs, same, weights = training_rows(columns, same, np.where(same, 1, columns["trigrams"] ** 2 + 0.02))
-        samples.append((inputs, same, weights * task_weight(example, set_counts)))
-    return fit_network(list(features[0]), *map(np.concatenate, zip(*samples, strict=True)))
+    names, inputs, same, weights = zip(*samples, strict=True)
+    shares = [example.weight / set_counts[example.set_name] ** 0.5 for example in examples]
+    return fit_network(
+        names[0], np.concatenate(inputs), np.concatenate(same), np.concatenate([*map(mul, weights, shares)])
+    )
 
 
-def train(examples: list[Example]) -> dict[str, Network]:
-    features = [example.screening for example in examples]
-    networks = {STAGES[0]: fit_stage(examples, features, [np.ones(len(e.same), bool) for e in examples])}
-    log_odds = [networks[STAGES[0]].log_odds(columns) for columns in features]
-    rows = [expit(values) >= LEAST_SCREENED for values in log_odds]
-    log_odds = [values[kept] for values, kept in zip(log_odds, rows, strict=True)]
-    evidence = [example.evidence(kept) for example, kept in zip(examples, rows, strict=True)]
+def train_screen(examples: list[Example]) -> Network:
+    return fit_stage(examples, [example.screen_rows for example in examples])
+
+
+def train_rounds(examples: list[Example], screen: Network) -> list[Network]:
+    tasks, networks = [example.task for example in examples], [screen]
+    log_odds = [screen.log_odds(task.features) for task in tasks]
+    passed = [np.flatnonzero(expit(values) >= LEAST_SCREENED) for values in log_odds]
+    log_odds = [values[rows] for values, rows in zip(log_odds, passed, strict=True)]
+    evidence = [task.evidence(rows) for task, rows in zip(tasks, passed, strict=True)]
     for stage in STAGES[1:]:
-        features = [
-            pairs.round_features(values, pairs.adapt(values, example.random_levels, example.source_sizes), False)
-            for example, pairs, values in zip(examples, evidence, log_odds, strict=True)
-        ]
-        networks[stage] = fit_stage(examples, features, rows)
-        log_odds = [networks[stage].log_odds(columns) for columns in features]
+        rounds, samples = [], []
+        for task, rows, pairs, earlier in zip(tasks, passed, evidence, log_odds, strict=True):
+            rounds.append(Round.adapted(pairs, earlier, task.random_levels, task.source_sizes, last=False))
+            drawn, weights = importance(task.same[rows], task.features["trigrams"][rows])
+            features = pairs.features.sample(drawn, rounds[-1].features_of, [earlier])
+            samples.append(as_rows(features, task.same[rows[drawn]], weights))
+        networks.append(fit_stage(examples, samples))
+        if stage != STAGES[-1]:
+            log_odds = [latest.log_odds(networks[-1]) for latest in rounds]
     return networks
 
 
 def examples_of(folder: Path, stranger: Path) -> list[Example]:
     print(f"Preparing {folder.name}", flush=True)
-    return [prepare(task) for task in tasks_of(folder.name, load_set(folder), load_set(stranger))]
+    return [searched(task) for task in tasks_of(folder.name, load_set(folder), load_set(stranger))]
 
 
-def train_into(folder: Path, examples: list[Example]) -> None:
-    print(f"Training {folder.name}", flush=True)
-    folder.mkdir(parents=True, exist_ok=True)
-    for stage, network in train(examples).items():
-        network.save(folder / f"{stage}.safetensors")
+def without_each_fold(examples: list[Example]) -> dict[str, list[Example]]:
+    left_out = {"all": [], **{f"fold{number}": fold for number, fold in enumerate(FOLDS)}}
+    return {name: [example for example in examples if example.set_name not in fold] for name, fold in left_out.items()}
 
 
 def main(data: list[Path], out: Path) -> None:
@@ -173,9 +216,13 @@ def main(data: list[Path], out: Path) -> None:
     strangers = [sets[fold[-1] if name in fold[:2] else fold[0]] for fold in FOLDS for name in fold]
     with ProcessPoolExecutor(2, initializer=torch.set_num_threads, initargs=(1,)) as pool:
         examples = [example for made in pool.map(examples_of, folders, strangers) for example in made]
-        left_out = {"all": [], **{f"fold{number}": fold for number, fold in enumerate(FOLDS)}}
-        kept = [[example for example in examples if example.set_name not in fold] for fold in left_out.values()]
-        list(pool.map(train_into, [out / name for name in left_out], kept))
+        print("Training", flush=True)
+        screens = [train_screen(kept) for kept in without_each_fold(examples).values()]
+        kept = without_each_fold(list(pool.map(partial(compared, screens=screens), examples)))
+        for name, networks in zip(kept, pool.map(train_rounds, kept.values(), screens), strict=True):
+            (out / name).mkdir(parents=True, exist_ok=True)
+            for stage, network in zip(STAGES, networks, strict=True):
+                network.save(out / name / f"{stage}.safetensors")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 from em_pipeline.candidates.lexical import LexicalIndex
-from em_pipeline.candidates.search import NEIGHBOURS, searches, similarities
+from em_pipeline.candidates.search import MOST_POSTINGS, NEIGHBOURS, searches, similarities
 from em_pipeline.config.loading import suggestion
 from em_pipeline.encoding.encoder import Encoder
 from em_pipeline.errors import PipelineError
@@ -20,8 +20,10 @@ from em_pipeline.pairs import ends, keys_of, places
 from em_pipeline.records.serialized import Serialized, serialize_one
 from em_pipeline.records.table import Positions
 from em_pipeline.scoring.comparison import Comparer
+from em_pipeline.scoring.prior import STAGES
 from em_pipeline.scoring.rescoring import LEAST_RIVAL
-from em_pipeline.scoring.scorer import Scorer, Screening, judge, scored_directly
+from em_pipeline.scoring.scorer import Scorer, judge
+from em_pipeline.scoring.screening import Screening, scored_directly
 from em_pipeline.settings import MatchingSettings
 
 
@@ -42,7 +44,9 @@ class Finder:
         self._scorer, self._settings = scorer, settings
         if scorer.by_cosine:
             return
-        self._indexes = [LexicalIndex(serialized.terms, indexed) for indexed, _ in searches(serialized)]
+        # One query can afford to look up common words, and so needs no pairs of them.
+        bags = [serialized.terms.words.vectors, serialized.terms.trigrams.vectors]
+        self._indexes = [LexicalIndex(bags, indexed, MOST_POSTINGS) for indexed, _ in searches(serialized)]
         self._comparer = Comparer(serialized)
         pairs = candidates[scored_directly(serialized, candidates)]
         self._pairs = {name: pairs[name].to_numpy() for name in ("left", "right", "words", "trigrams", "evidence")}
@@ -87,8 +91,8 @@ class Finder:
         small = whole.excerpt(members, row, poses)
         asked = {"left": left, "right": right, **similarities(small.terms, left, right)}
         table = pd.DataFrame({name: np.append(values, asked[name]) for name, values in pairs.items()})
-        screening = Screening.unlabelled(small, table)
-        rows, log_odds = screening.passed(self._scorer)
+        screening = Screening(small, table, np.full(len(table), np.nan, np.float32))
+        rows, log_odds = screening.passed(self._scorer.network(STAGES[0]))
         relevant = np.append(self._is_rival[stored], np.ones(len(left), bool))
         log_odds, rows = log_odds[relevant[rows]], rows & relevant
         embeddings = np.vstack([self._embeddings[members], np.repeat(vector, len(poses), axis=0)])

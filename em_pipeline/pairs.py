@@ -1,10 +1,14 @@
 """Tables of pairs: naming a pair with one integer, and finding pairs by that name."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
 from em_pipeline.records.table import Positions
+
+Measure = Callable[[Positions, Positions], dict[str, np.ndarray]]  # from pairs' two ends to their features
 
 _ROWS_AT_ONCE = 1 << 13
 

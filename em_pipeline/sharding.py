@@ -6,7 +6,8 @@ the model or index that it holds, goes to each worker once. Dask repeats the pie
 
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -17,12 +18,13 @@ import numpy as np
 
 from em_pipeline.errors import PipelineError
 from em_pipeline.progress import progress
+from em_pipeline.spill import Columns, Spilled, spilled
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 PAIRS_OF_A_SHARD = 1 << 14
+SHARDS_IN_MEMORY = 16
 SECONDS_TO_CONNECT = 20
 
-Columns = dict[str, np.ndarray]
 Part = TypeVar("Part")
 
 _cluster: ContextVar[Callable[[], Any] | None] = ContextVar("cluster", default=None)
@@ -62,31 +64,77 @@ def _call(work: Callable[..., Part], *shard: Any) -> Part:
     return work(*shard)
 
 
-def _remotely(client: Any, work: Callable[..., Part], shards: list[list[Any]]) -> Iterator[Part]:
+def _submitted(client: Any, work: Callable[..., Any], shards: list[list[Any]]) -> list[Any]:
     with warnings.catch_warnings():
         # Scattering, as the warning advises, would leave no copy to recover from when workers die.
         warnings.filterwarnings("ignore", "Sending large graph")
         shared = client.submit(lambda: work, key=f"model-{os.urandom(8).hex()}")
-        waiting = [client.submit(_call, shared, *shard, pure=False) for shard in reversed(shards)][::-1]
-    while waiting:
-        yield waiting.pop(0).result()  # dropping the future frees the worker's copy
+        return [client.submit(_call, shared, *shard, pure=False) for shard in shards]
+
+
+def _gathered(futures: list[Any]) -> Iterator[Any]:
+    while futures:
+        yield futures.pop(0).result()  # dropping the future frees the worker's copy
+
+
+def on_cores(work: Callable[[Any], Part], items: Sequence[Any], threads: int = CORES) -> Iterator[Part]:
+    """`map` on this machine's cores. It runs only a little ahead of its reader, so that results cannot pile up."""
+    if len(items) < 2:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        started = deque(pool.submit(work, item) for item in items[: threads + 1])
+        for item in items[threads + 1 :]:
+            done = started.popleft().result()
+            started.append(pool.submit(work, item))
+            yield done
+        while started:
+            yield started.popleft().result()
+
+
+def slices(count: int, size: int) -> list[slice]:
+    """At least one, so that work on no rows still gives its empty columns."""
+    return [slice(start, min(start + size, count)) for start in range(0, max(count, 1), size)]
+
+
+def _cut(arrays: Sequence[Any], size: int) -> list[list[Any]]:
+    return [[array[rows] for array in arrays] for rows in slices(len(arrays[0]), size)]
+
+
+def _client_for(arrays: Sequence[Any]) -> Any:
+    connect = _cluster.get()
+    return connect() if connect and len(arrays[0]) else None
+
+
+def _each(
+    client: Any, work: Callable[..., Part], shards: list[list[Any]], description: str, threads: int = CORES
+) -> Iterable[Part]:
+    if client:
+        parts = _gathered(_submitted(client, work, shards))
+    else:
+        parts = on_cores(lambda shard: work(*shard), shards, threads)
+    return progress(parts, description, len(shards)) if len(shards) > 1 else parts
+
+
+def _joined(parts: Iterable[Columns], count: int) -> Columns:
+    """Copies each part into place as it comes."""
+    joined: Columns = {}
+    start = 0
+    for part in parts:
+        length = len(next(iter(part.values())))
+        for name, values in part.items():
+            if name not in joined:
+                joined[name] = np.empty((count, *values.shape[1:]), values.dtype)
+            joined[name][start : start + length] = values
+        start += length
+    return joined
 
 
 def each_shard(
     work: Callable[..., Part], arrays: Sequence[Any], size: int, description: str, threads: int = CORES
-) -> Iterator[Part]:
+) -> Iterable[Part]:
     """Calls `work` on consecutive slices of the arrays, at least once, and yields its results in order."""
-    shards = [[array[start : start + size] for array in arrays] for start in range(0, max(len(arrays[0]), 1), size)]
-    if (connect := _cluster.get()) and len(arrays[0]):
-        yield from progress(_remotely(connect(), work, shards), description, len(shards))
-    elif len(shards) == 1:
-        yield work(*shards[0])
-    else:
-        pool = ThreadPoolExecutor(threads)
-        try:
-            yield from progress(pool.map(lambda shard: work(*shard), shards), description, len(shards))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    return _each(_client_for(arrays), work, _cut(arrays, size), description, threads)
 
 
 def in_shards(
@@ -96,14 +144,39 @@ def in_shards(
     size: int = PAIRS_OF_A_SHARD,
     threads: int = CORES,
 ) -> Columns:
-    """For work that gives a row for each row of the arrays: joins the columns as they come."""
-    joined: Columns = {}
-    for number, part in enumerate(each_shard(work, arrays, size, description, threads)):
-        if len(arrays[0]) <= size:
-            joined = part
-            continue
-        for name, values in part.items():
-            if name not in joined:
-                joined[name] = np.empty((len(arrays[0]), *values.shape[1:]), values.dtype)
-            joined[name][number * size : (number + 1) * size] = values
-    return joined
+    """For work that gives a row for each row of the arrays."""
+    return _joined(each_shard(work, arrays, size, description, threads), len(arrays[0]))
+
+
+class Held:
+    """Columns too many to gather. Each shard of them stays on the worker that made it, or else in a temporary file,
+    and later work is taken to it."""
+
+    def __init__(self, work: Callable[..., Columns], arrays: Sequence[Any], description: str) -> None:
+        self._count, self._client = len(arrays[0]), _client_for(arrays)
+        shards = _cut(arrays, PAIRS_OF_A_SHARD)
+        if self._client:
+            self._shards = _submitted(self._client, work, shards)
+        else:
+            parts = _each(None, work, shards, description)
+            self._shards = list(parts if len(shards) <= SHARDS_IN_MEMORY else spilled(parts))
+
+    def _each(self, work: Callable[..., Columns], arrays: Sequence[Any], description: str) -> Iterable[Columns]:
+        def on_shard(held: Columns | Spilled, *rest: Any) -> Columns:
+            return work(held.read() if isinstance(held, Spilled) else held, *rest)
+
+        rows = slices(self._count, PAIRS_OF_A_SHARD)
+        shards = [[held, *(array[some] for array in arrays)] for held, some in zip(self._shards, rows, strict=True)]
+        return _each(self._client, on_shard, shards, description)
+
+    def map(self, work: Callable[..., Columns], arrays: Sequence[Any], description: str) -> Columns:
+        """As `in_shards`, with each shard of the held columns as the first argument of `work`."""
+        return _joined(self._each(work, arrays, description), self._count)
+
+    def sample(self, rows: np.ndarray, work: Callable[..., Columns] = dict, arrays: Sequence[Any] = ()) -> Columns:
+        """As `map`, for only the rows of a mask."""
+
+        def on_rows(held: Columns, rows: np.ndarray, *rest: np.ndarray) -> Columns:
+            return work({name: values[rows] for name, values in held.items()}, *(array[rows] for array in rest))
+
+        return _joined(self._each(on_rows, [rows, *arrays], "Sampling pairs"), int(rows.sum()))

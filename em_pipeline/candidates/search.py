@@ -5,13 +5,15 @@ its exact copy in one source: only the first of those is searched for) and, for 
 whole records from `similarities`. It is sorted by pair.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from em_pipeline.candidates.lexical import QUERIES_OF_A_SHARD, LexicalIndex
+from em_pipeline.candidates.word_pairs import word_pairs
 from em_pipeline.pairs import (
     carried,
     distinct,
@@ -32,6 +34,10 @@ from em_pipeline.sharding import Columns, each_shard, in_shards
 from em_pipeline.thresholds.em_join import FLOOR
 
 NEIGHBOURS = 12
+MOST_POSTINGS = 20_000  # that a query reads
+_FEWEST_POSTINGS = 60
+_POSTINGS_IN_ALL = 30_000_000
+_AFFORDABLE_WORDS = 20  # a word is common, and is paired, if a query could not look up this many like it
 _NEIGHBOURS_IN_ALL = 6_000_000  # a bound on the work: past it each record gets fewer, down to half
 # Static vectors find little that lexical search misses, and indexing a whole large table is slow.
 _STATIC_VECTORS_SEARCHED = 16_000
@@ -57,9 +63,13 @@ def similarities(terms: Terms, left: Positions, right: Positions) -> Columns:
     return in_shards(measure, [left, right], "Comparing candidates")
 
 
+def _searchable(serialized: Serialized) -> np.ndarray:
+    return (serialized.originals == np.arange(len(serialized))) & (serialized.frame["content"] != 0).to_numpy()
+
+
 def searches(serialized: Serialized) -> Iterator[tuple[Positions, list[tuple[Positions, int]]]]:
     """For each source: its searchable records, and each group of records that looks among them, with its k."""
-    searchable = (serialized.originals == np.arange(len(serialized))) & (serialized.frame["content"] != 0).to_numpy()
+    searchable = _searchable(serialized)
     members = [np.flatnonzero(searchable & (serialized.source_numbers == s)) for s in range(len(serialized.compared))]
     k = np.clip(_NEIGHBOURS_IN_ALL / max(len(serialized), 1), NEIGHBOURS / 2, NEIGHBOURS)
     for target, indexed in enumerate(members):
@@ -76,14 +86,15 @@ def _measured(terms: Terms, keys: Positions) -> pd.DataFrame:
     return pairs.assign(**similarities(terms, *ends(pairs)))
 
 
-def _lexical_pairs(terms: Terms, index: LexicalIndex, queries: Positions, k: int) -> Iterator[pd.DataFrame]:
+def _lexical_pairs(
+    terms: Terms, bags: list[csr_array], index: LexicalIndex, queries: Positions, k: int
+) -> Iterator[pd.DataFrame]:
     for width in (k, *(NEIGHBOURS * factor for factor in _WIDER_SEARCHES)):
-        asked, found = index.nearest([terms.words.vectors, terms.trigrams.vectors], queries, width)
-        keys = pair_keys(asked, found)
-        pairs = _measured(terms, unique := distinct(keys))
+        asked, found = index.nearest(bags, queries, width)
+        pairs = _measured(terms, distinct(pair_keys(asked, found)[asked != found]))
         yield pairs
-        alike = (pairs["trigrams"].to_numpy() >= _CROWDED)[places(unique, keys)]
-        queries = np.flatnonzero(np.bincount(asked[alike]) >= 0.9 * width)
+        alike = np.append(asked[asked == found], ends(pairs[pairs["trigrams"] >= _CROWDED]))
+        queries = queries[np.bincount(alike, minlength=queries[-1] + 1)[queries] >= 0.9 * width]
         if not len(queries):
             return
 
@@ -98,17 +109,21 @@ def _asked_searches(
 
 
 def _lexical_neighbours(serialized: Serialized, asking: np.ndarray) -> pd.DataFrame:
-    parts = [_measured(serialized.terms, np.empty(0, np.int64))]
+    terms = serialized.terms
+    budget = int(np.clip(_POSTINGS_IN_ALL / max(terms.record_count, 1), _FEWEST_POSTINGS, MOST_POSTINGS))
+    paired = word_pairs(terms.words, _searchable(serialized), budget // _AFFORDABLE_WORDS)
+    bags = [terms.words.vectors, terms.trigrams.vectors, paired]
+    parts = [_measured(terms, np.empty(0, np.int64))]
     for indexed, askers in _asked_searches(serialized, asking):
-        index = LexicalIndex(serialized.terms, indexed)
+        index = LexicalIndex(bags, indexed, budget)
         for queries, k in askers:
-            parts += _lexical_pairs(serialized.terms, index, queries, k)
+            parts += _lexical_pairs(terms, bags, index, queries, k)
     return pd.concat(parts)
 
 
 def _vector_pairs(
     nearest: Callable, indexed: Positions, queries: Positions, embeddings: np.ndarray
-) -> Iterator[Positions]:
+) -> Iterable[Positions]:
     def search(records: Positions, vectors: np.ndarray) -> Positions:
         rows, found, _ = nearest(vectors)
         return pair_keys(records[rows], indexed[found])

@@ -4,7 +4,7 @@
 Similarity Join" (ICEIS 2025). It departs from the paper in searching exactly wherever that costs less than HNSW.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 import faiss
 import numpy as np
@@ -44,6 +44,7 @@ class VectorIndex:
         self._vectors = np.ascontiguousarray(vectors, dtype=np.float32)
         count, dimensions = self._vectors.shape
         self._index: Any = None
+        self._planned = query_count, hnsw
         if count * query_count <= hnsw.cost * (count + query_count / 2):
             self.kind, self._max_k = "exact", 0
         elif faiss.get_num_gpus():
@@ -53,6 +54,10 @@ class VectorIndex:
         else:
             self.kind, self._max_k = "hnsw", HNSW_MAX_K
             self._index = _build_hnsw(self._vectors, hnsw)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """An index on a GPU cannot be sent to a Dask worker, which builds its own."""
+        return (VectorIndex, (self._vectors, *self._planned)) if self.kind == "gpu" else super().__reduce_ex__(protocol)
 
     def nearest(self, queries: Vectors, k: int) -> Neighbours:
         """Up to k rows for each query, in query order and then from the most similar down."""

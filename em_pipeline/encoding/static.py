@@ -12,7 +12,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from scipy.sparse import csr_array
@@ -21,11 +20,14 @@ from tokenizers import Tokenizer
 from em_pipeline.encoding.hub import model_folder
 from em_pipeline.records.terms import incidence
 from em_pipeline.records.text import arrow_strings, split
+from em_pipeline.sharding import slices
 
 BASE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MODULE = "sentence_transformers.models.StaticEmbedding"
 DIMENSIONS = 128
 _TEXTS_FOR_RARITY = 50_000
+_WORDS_OF_A_RUN = 256
+_END_OF_WORD = "[SEP]"
 _PAIRS_PER_STEP = 256
 _LEARNING_RATE = 0.06
 _SHARPNESS = 12.0
@@ -61,9 +63,13 @@ class StaticEncoder:
 
     def _token_counts(self, texts: Collection[str]) -> csr_array:
         word_counts, words = incidence(split(arrow_strings(pd.Series(texts, dtype="str"))))
-        encoded = self._tokenizer.encode_batch_fast(words.to_pylist(), add_special_tokens=False)
-        tokens = pa.array([word.ids for word in encoded], pa.list_(pa.int32()))
-        entries = (np.ones(len(tokens.values), np.float32), tokens.values.to_numpy(), tokens.offsets.to_numpy())
+        # A call costs the tokenizer far more than a word does, so words go in runs, with a mark after each.
+        runs = [_END_OF_WORD.join([*words[some].to_pylist(), ""]) for some in slices(len(words), _WORDS_OF_A_RUN)]
+        encoded = self._tokenizer.encode_batch_fast(runs, add_special_tokens=False)
+        tokens = np.concatenate([np.array(run.ids, np.int32) for run in encoded])
+        is_mark = tokens == self._tokenizer.token_to_id(_END_OF_WORD)
+        ends = np.insert(np.flatnonzero(is_mark) - np.arange(len(words)), 0, 0).astype(np.int32)
+        entries = (np.ones(ends[-1], np.float32), tokens[~is_mark], ends)
         return word_counts @ csr_array(entries, shape=(len(words), len(self._table)))
 
     def encode(self, texts: Collection[str]) -> np.ndarray:

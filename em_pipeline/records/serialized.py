@@ -67,6 +67,12 @@ class Serialized:
         return ~np.eye(len(self.layout.sources), dtype=bool) | self.layout.deduplicate
 
     @cached_property
+    def compared_fields(self) -> list[int]:
+        """By number. Between sources, a field that only one of them has cannot be."""
+        fields = enumerate(self.schema.fields)
+        return [number for number, field in fields if len(field.columns) > 1 or self.layout.deduplicate]
+
+    @cached_property
     def originals(self) -> Positions:
         """For each record, the first exact copy of it in its source. Only that one is searched for and scored."""
         content = self.frame["content"].to_numpy()

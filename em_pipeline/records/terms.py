@@ -3,6 +3,7 @@
 Everything is worked out once a distinct word and then multiplied out, so the cost follows the vocabulary.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,10 +15,12 @@ from scipy.sparse import csr_array
 
 from em_pipeline.records.table import Positions
 from em_pipeline.records.text import spaced, split
+from em_pipeline.sharding import on_cores, slices
 
 Floats = NDArray[np.float32]
 
 FIELD_BITS = 62
+_RECORDS_AT_ONCE = 1 << 14
 _SHORT_CELL = 8  # words; a longer cell is turned down so that a description cannot drown a name
 
 
@@ -47,13 +50,45 @@ def incidence(lists: pa.Array) -> tuple[csr_array, pa.Array]:
     return matrix, items.dictionary
 
 
+def stacked(rows_in: Callable[[slice], csr_array], count: int, most_entries: int) -> csr_array:
+    """A large matrix from its blocks of rows, which are made on all cores and never held beside it."""
+    blocks = slices(count, _RECORDS_AT_ONCE)
+    if len(blocks) == 1:
+        return rows_in(blocks[0])
+    ends = np.zeros(count + 1, np.int32 if most_entries < 2**31 else np.int64)
+    for rows, block in zip(blocks, on_cores(rows_in, blocks), strict=True):
+        if not rows.start:  # memory that is never written to costs nothing
+            data, indices = np.empty(most_entries, block.dtype), np.empty(most_entries, ends.dtype)
+        start = ends[rows.start]
+        ends[rows.start : rows.stop + 1] = start + block.indptr
+        data[start : ends[rows.stop]], indices[start : ends[rows.stop]] = block.data, block.indices
+    return csr_array((data[: ends[-1]], indices[: ends[-1]], ends), shape=(count, block.shape[1]))
+
+
 def _trigrams(chunks: pa.Array) -> pa.Array:
     """Each chunk's trigrams, padded with a space at both ends, as three code points in one integer."""
-    padded = "".join(f" {chunk} " for chunk in chunks.to_pylist())
-    points = np.frombuffer(padded.encode("utf-32-le"), np.uint32).astype(np.int64)
-    grams = (points[:-2] << 42 | points[1:-1] << 21 | points[2:])[points[1:-1] != ord(" ")]
-    ends = np.cumsum(pc.utf8_length(chunks).to_numpy())
-    return pa.LargeListArray.from_arrays(np.insert(ends, 0, 0), grams)
+
+    def of_some(rows: slice) -> np.ndarray:
+        padded = f" {'  '.join(chunks[rows].to_pylist())} "
+        points = np.frombuffer(padded.encode("utf-32-le"), np.uint32).astype(np.int64)
+        return (points[:-2] << 42 | points[1:-1] << 21 | points[2:])[points[1:-1] != ord(" ")]
+
+    grams = np.concatenate([*map(of_some, slices(len(chunks), _RECORDS_AT_ONCE))])
+    return pa.LargeListArray.from_arrays(np.insert(np.cumsum(pc.utf8_length(chunks).to_numpy()), 0, 0), grams)
+
+
+def _words(chunks: pa.Array, joined: pa.Array) -> pa.Array:
+    is_code = pc.and_(pc.not_equal(chunks, joined), pc.match_substring_regex(chunks, r"\d"))
+    both_forms = pc.binary_join_element_wise(spaced(chunks), joined, pa.scalar(" ", chunks.type))
+    return split(pc.if_else(is_code, both_forms, spaced(chunks)))
+
+
+def holders(matrix: csr_array, rows: Positions) -> NDArray[np.int64]:
+    """How many of the rows have an entry in each column."""
+    frequency = np.zeros(matrix.shape[1], np.int64)
+    for some in slices(len(rows), _RECORDS_AT_ONCE):
+        np.add.at(frequency, matrix[rows[some]].indices, 1)
+    return frequency
 
 
 @dataclass(frozen=True)
@@ -72,16 +107,20 @@ class Bag:
         whole: "Bag | None",
         record_count: int,
     ) -> "Bag":
-        weights.sort_indices()
-        frequency = np.bincount((weights if counted.all() else weights[counted]).indices, minlength=len(vocabulary))
+        frequency = holders(weights, np.flatnonzero(counted))
         if whole:
             columns = whole.columns(vocabulary)
             frequency += whole.frequency[columns] * (columns >= 0)
         # The extra records keep a term in a tiny table from seeming common.
         rarity = np.log((record_count + 10) / np.maximum(frequency, 1)).astype(np.float32)
-        data = np.minimum(weights.data, 1, out=weights.data)
-        data *= rarity[weights.indices]
-        data /= np.repeat(np.sqrt(row_sums(weights, data * data)), np.diff(weights.indptr))
+
+        def weigh(rows: slice) -> None:
+            block = weights[rows]
+            data = np.minimum(block.data, 1) * rarity[block.indices]
+            data /= np.repeat(np.sqrt(row_sums(block, data * data)), np.diff(block.indptr))
+            weights.data[weights.indptr[rows.start] : weights.indptr[rows.stop]] = data
+
+        list(on_cores(weigh, slices(len(counted), _RECORDS_AT_ONCE)))
         return cls(vocabulary, frequency, rarity, weights)
 
     @cached_property
@@ -93,15 +132,28 @@ class Bag:
         return np.array([self._column_of.get(term, -1) for term in terms.to_pylist()], np.int64)
 
 
-def _by_record(cells: csr_array, count: int, data: np.ndarray, combine: np.ufunc) -> csr_array:
-    """From a row a cell, field after field, to a row a record, combining the entries that meet."""
-    keys = (rows_of(cells) % max(count, 1)).astype(np.int64) << 32 | cells.indices
-    order = np.argsort(keys)
+def _by_record(cells: csr_array, field_count: int, data: np.ndarray, combine: np.ufunc) -> csr_array:
+    """From a row a cell, record after record, to a row a record, combining the entries that meet."""
+    keys = (rows_of(cells) // field_count).astype(np.int64) << 32 | cells.indices
+    order = np.argsort(keys, kind="stable")
     keys = keys[order]
     starts = np.flatnonzero(np.diff(keys, prepend=-1))
-    ends = np.searchsorted(keys[starts], np.arange(count + 1) << 32).astype(np.int32)
+    ends = np.searchsorted(starts, cells.indptr[::field_count]).astype(np.int32)
     entries = combine.reduceat(data[order], starts), (keys[starts] & 0xFFFFFFFF).astype(np.int32), ends
-    return csr_array(entries, shape=(count, cells.shape[1]))
+    return csr_array(entries, shape=(len(ends) - 1, cells.shape[1]))
+
+
+def summed_rows(spread: csr_array, weights: csr_array) -> csr_array:
+    """`spread` has a row for each entry of `weights`. Weighs them, and adds up those of each row of `weights`."""
+    data = spread.data * np.repeat(weights.data, np.diff(spread.indptr))
+    total = csr_array((data, spread.indices, spread.indptr[weights.indptr]), (weights.shape[0], spread.shape[1]))
+    total.sum_duplicates()
+    return total
+
+
+def _product(rows: csr_array, terms: csr_array) -> csr_array:
+    """`rows @ terms`, with sorted indices. Scipy's own product pays for every column, which small blocks cannot."""
+    return summed_rows(terms[rows.indices], rows)
 
 
 @dataclass(frozen=True)
@@ -116,23 +168,38 @@ class Terms:
         """`values` holds every record's first field, then every second. Frequencies are those of the `counted`
         records, added to the frequencies in `whole`."""
         count = len(counted)
+        field_count = max(len(values) // max(count, 1), 1)
         cells, chunks = incidence(split(values))
         joined = pc.replace_substring(chunks, "-", "")
-        is_code = pc.and_(pc.not_equal(chunks, joined), pc.match_substring_regex(chunks, r"\d"))
-        both_forms = pc.binary_join_element_wise(spaced(chunks), joined, pa.scalar(" ", chunks.type))
-        chunk_words, words = incidence(split(pc.if_else(is_code, both_forms, spaced(chunks))))
-        chunk_trigrams, trigrams = incidence(_trigrams(joined))
+        (chunk_words, words), (chunk_trigrams, trigrams) = on_cores(
+            lambda terms: incidence(terms()), [lambda: _words(chunks, joined), lambda: _trigrams(joined)]
+        )
 
-        lengths = np.diff(cells.indptr)
-        turned_down = (np.minimum(1, _SHORT_CELL / np.maximum(lengths, 1)) ** 0.5).astype(np.float32)
-        weights = _by_record(cells, count, np.repeat(turned_down, lengths), np.maximum)
-        held = cells @ chunk_words
-        bits = 1 << np.minimum(rows_of(held) // max(count, 1), FIELD_BITS).astype(np.int64)
+        def cells_of(rows: slice) -> csr_array:
+            return cells[(np.arange(rows.start, rows.stop)[:, None] + count * np.arange(field_count)).ravel()]
+
+        def chunk_weights(rows: slice) -> csr_array:
+            lengths = np.diff((block := cells_of(rows)).indptr)
+            turned_down = (np.minimum(1, _SHORT_CELL / np.maximum(lengths, 1)) ** 0.5).astype(np.float32)
+            return _by_record(block, field_count, np.repeat(turned_down, lengths), np.maximum)
+
+        def fields_of_words(rows: slice) -> csr_array:
+            held = _product(cells_of(rows), chunk_words)
+            bits = 1 << np.minimum(rows_of(held) % field_count, FIELD_BITS).astype(np.int64)
+            return _by_record(held, field_count, bits, np.bitwise_or)
+
+        weights = stacked(chunk_weights, count, cells.nnz)
         record_count = int(counted.sum()) + (whole.record_count if whole else 0)
+
+        def bag(terms: csr_array, vocabulary: pa.Array, wider: Bag | None) -> Bag:
+            most = int(np.diff(terms.indptr)[weights.indices].sum())
+            multiplied = stacked(lambda rows: _product(weights[rows], terms), count, most)
+            return Bag.of(multiplied, vocabulary, counted, wider, record_count)
+
         return cls(
-            Bag.of(weights @ chunk_words, words, counted, whole.words if whole else None, record_count),
-            Bag.of(weights @ chunk_trigrams, trigrams, counted, whole.trigrams if whole else None, record_count),
-            _by_record(held, count, bits, np.bitwise_or),
+            bag(chunk_words, words, whole.words if whole else None),
+            bag(chunk_trigrams, trigrams, whole.trigrams if whole else None),
+            stacked(fields_of_words, count, int(np.diff(chunk_words.indptr)[cells.indices].sum())),
             record_count,
         )
 

@@ -69,8 +69,7 @@ def _sources(findings: Findings, matched: np.ndarray) -> Iterator[dict[str, Any]
 
 def _columns(findings: Findings) -> Iterator[dict[str, Any]]:
     records, adaptations = findings.records, findings.scorer.adaptations
-    fields, deduplicate = findings.serialized.schema.fields, findings.serialized.layout.deduplicate
-    compared = [number for number, field in enumerate(fields) if len(field.columns) > 1 or deduplicate]
+    compared = findings.serialized.compared_fields
     for number, attribute in enumerate(findings.attributes):
         # How often the field is equal, where both records have it, among matches and among random pairs.
         equal = None

@@ -6,7 +6,7 @@ Each field's comparison is also reduced to one of a few levels, whose worth `fie
 
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import pyarrow.compute as pc
@@ -19,7 +19,7 @@ from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Positions
 from em_pipeline.records.terms import FIELD_BITS, row_sums, rows_of, with_data
 from em_pipeline.settings import Kind
-from em_pipeline.sharding import Columns, in_shards
+from em_pipeline.sharding import Columns
 
 _LONGEST_COMPARED = 120  # characters of a value; words are compared in full
 _LONGEST_SEARCHED = 400  # characters of a record in which the other's code is looked for
@@ -97,13 +97,11 @@ class Comparer:
             self._field(serialized, number, rarity, whole._fields[number] if whole else None)
             for number in range(len(serialized.schema.fields))
         ]
-        self.compared_fields = [
-            number
-            for number, field in enumerate(serialized.schema.fields)
-            if len(field.columns) > 1 or serialized.layout.deduplicate
-        ]
-
+        in_fields = [row_sums(held, held.data >> min(number, FIELD_BITS) & 1) for number in range(len(self._fields))]
+        self._wordiness = np.log1p(np.clip(np.max(in_fields, axis=0), 3, 10))
+        self.compared_fields = serialized.compared_fields
         compared = [(whole or self)._fields[number] for number in self.compared_fields]
+        self.dates = np.array([field.kind == "date" for field in compared], bool)
         self._telling = np.array([field.usual_rarity for field in compared], np.float32)
 
         # Each record's most telling code, to look for in the other's text with the spaces taken out.
@@ -140,9 +138,6 @@ class Comparer:
     def compare(self, left: Positions, right: Positions, details: bool = False) -> Columns:
         """Whole-record features, and `levels` and `rarities` with a column a compared field. With `details`, also
         the measurements behind each level."""
-        return in_shards(partial(self._compare, details=details), [left, right], "Comparing pairs")
-
-    def _compare(self, left: Positions, right: Positions, details: bool) -> Columns:
         # The shared words twice over, with the fields that hold them on the left and on the right.
         shared = self._held[left].multiply(self._present[right])
         right_bits = self._present[left].multiply(self._held[right]).data
@@ -183,6 +178,8 @@ class Comparer:
         rarest = _row_maxima(shared, rarity)
         own = self._rarest[np.stack([left, right])] - rarest
         features = {
+            # A changed code is a new phone number in a short record, and another model beside a long title.
+            "wordiness": np.maximum(self._wordiness[left], self._wordiness[right]),
             "rarest_shared": np.log1p(self.surprise - rarest),
             "rarer_unshared_less": np.log1p(own.min(axis=0)),
             "rarer_unshared_more": np.log1p(own.max(axis=0)),

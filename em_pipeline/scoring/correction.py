@@ -4,19 +4,19 @@ Labelled pairs are rarely a fair sample, and trees shown only those would know n
 unlabelled candidates join in, lightly, at the prior's own belief: where no label speaks, the prior stands.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import BaseModel
 from scipy.special import expit
 
 from em_pipeline.records.terms import Terms
-from em_pipeline.scoring.prior import Evidence
+from em_pipeline.scoring.prior import Round, beliefs_of
 from em_pipeline.scoring.wording import WordWeights, fit_word_weights
-from em_pipeline.sharding import CORES, Columns, in_shards
+from em_pipeline.sharding import CORES, Columns
 
 if TYPE_CHECKING:
     from lightgbm import Booster
@@ -54,37 +54,41 @@ class Correction(BaseModel):
 
         return [Booster(model_str=text) for text in self.trees]
 
-    def apply(self, terms: Terms, evidence: Evidence, features: Columns, log_odds: np.ndarray) -> np.ndarray:
-        wording = self.word_weights.score(terms, evidence.contest.left, evidence.contest.right)
-        columns = _columns(evidence, features, log_odds, wording)
+    def apply(self, terms: Terms, latest: Round, log_odds: np.ndarray) -> np.ndarray:
+        wording = self.word_weights.score(terms, latest.evidence.contest.left, latest.evidence.contest.right)
+        table_of = _tables(latest)
 
-        def predict(*part: np.ndarray) -> Columns:
-            table = _table(part, slice(None))
+        def predict(*shard: Any) -> Columns:
+            table = table_of(*shard)["table"]
             return {"shift": np.mean([_shift(booster, table) for booster in self._boosters], axis=0)}
 
-        return _TRUST * log_odds + in_shards(predict, columns, "Applying the labels")["shift"]
+        arrays = [latest.earlier, log_odds, wording]
+        return _TRUST * log_odds + latest.evidence.features.map(predict, arrays, "Applying the labels")["shift"]
 
 
 def _shift(booster: "Booster", table: np.ndarray) -> np.ndarray:
     return np.asarray(booster.predict(table, raw_score=True, num_threads=1)) if len(table) else np.empty(0)
 
 
-def _columns(evidence: Evidence, features: Columns, log_odds: np.ndarray, wording: np.ndarray) -> list[np.ndarray]:
-    """The prior's features and verdict, each field's measurements, and the rivals as labels leave them."""
-    believed = evidence.contest.standing(evidence.beliefs(features["earlier"]))
-    confirmed = evidence.contest.standing(evidence.known == 1)["total"].round()
-    rivals = [*believed["rival"], *believed["total"], *confirmed]
-    return [*features.values(), evidence.features["details"], log_odds, wording, *rivals]
+def _tables(latest: Round) -> Callable[..., Columns]:
+    """For a shard: the prior's features and verdict, each field's measurements, and the rivals as labels leave them."""
+    evidence, features_of = latest.evidence, latest.features_of
+    believed = evidence.contest.standings(beliefs_of(evidence.known, latest.earlier))
+    confirmed = evidence.contest.standings(evidence.known == 1)
+
+    def table_of(pairs: Columns, earlier: np.ndarray, log_odds: np.ndarray, wording: np.ndarray) -> Columns:
+        ends = pairs["left"], pairs["right"]
+        rivals = believed.of(*ends, beliefs_of(pairs["known"], earlier))
+        labelled = confirmed.of(*ends, pairs["known"] == 1)["total"].round()
+        columns = [*features_of(pairs, earlier).values(), pairs["details"], log_odds, wording]
+        return {"table": np.column_stack([*columns, *rivals["rival"], *rivals["total"], *labelled]).astype(np.float32)}
+
+    return table_of
 
 
-def _table(columns: Sequence[np.ndarray], rows: slice | np.ndarray) -> np.ndarray:
-    return np.column_stack([column[rows].astype(np.float32, copy=False) for column in columns])
-
-
-def fit_correction(
-    terms: Terms, evidence: Evidence, features: Columns, log_odds: np.ndarray
-) -> tuple[Correction | None, np.ndarray]:
+def fit_correction(terms: Terms, latest: Round, log_odds: np.ndarray) -> tuple[Correction | None, np.ndarray]:
     """The correction, and every pair's corrected log-odds: out of fold for a labelled pair."""
+    evidence = latest.evidence
     labelled = np.flatnonzero(~np.isnan(evidence.known))
     same = evidence.known[labelled]
     if min(same.sum(), (1 - same).sum()) < FEWEST_LABELS_OF_EACH_KIND:
@@ -101,7 +105,9 @@ def fit_correction(
 
     anchors = random.permutation(np.flatnonzero(np.isnan(evidence.known)))[:_ANCHORS]
     rows = np.append(labelled, anchors)
-    table = _table(_columns(evidence, features, log_odds, wording), rows)
+    wanted = np.bincount(rows, minlength=len(log_odds)) > 0
+    table = evidence.features.sample(wanted, _tables(latest), [latest.earlier, log_odds, wording])["table"]
+    table = table[np.argsort(np.argsort(rows))]
     targets = np.append(same, expit(log_odds[anchors]))
     weights = np.append(np.ones(len(labelled)), np.full(len(anchors), _ANCHOR_WEIGHT))
 
@@ -113,7 +119,7 @@ def fit_correction(
     with ThreadPoolExecutor(CORES) as pool:
         boosters = list(pool.map(fit, range(_FOLDS)))
     correction = Correction(word_weights=word_weights, trees=[booster.model_to_string() for booster in boosters])
-    corrected = correction.apply(terms, evidence, features, log_odds)
+    corrected = correction.apply(terms, latest, log_odds)
     for fold, booster in enumerate(boosters):
         unseen = np.flatnonzero(folds == fold)
         corrected[labelled[unseen]] = start[labelled[unseen]] + _shift(booster, table[unseen])

@@ -7,34 +7,45 @@ be rare in the table as a whole. Here a word counts for less the more of the rec
 import numpy as np
 from scipy.sparse import csr_array
 
+from em_pipeline.pairs import Measure
 from em_pipeline.records.table import Positions
-from em_pipeline.records.terms import Terms, row_sums, with_data
-from em_pipeline.sharding import Columns, in_shards
+from em_pipeline.records.terms import Terms, row_sums, rows_of, stacked, summed_rows, with_data
+from em_pipeline.sharding import Columns
 
 
-def closeness_graph(count: int, left: Positions, right: Positions, similarity: np.ndarray) -> csr_array:
+def _closeness_graph(count: int, left: Positions, right: Positions, similarity: np.ndarray) -> csr_array:
     """A row a record: 1 for its most similar candidate, falling quickly for less similar ones."""
-    records, others, similarity = np.append(left, right), np.append(right, left), np.tile(similarity, 2)
     best = np.full(count, 0.3, np.float32)
-    np.maximum.at(best, records, similarity)
-    relative = similarity / best[records]
-    close = relative > 0.6
-    return csr_array((relative[close] ** 2, (records[close], others[close])), shape=(count, count))
+    for records in (left, right):
+        np.maximum.at(best, records, similarity)
+    sides = []
+    for records, others in ((left, right), (right, left)):
+        relative = similarity / best[records]
+        close = relative > 0.6
+        sides.append(csr_array((relative[close] ** 2, (records[close], others[close])), shape=(count, count)))
+    return sides[0] + sides[1]
 
 
-def distinctive_features(terms: Terms, graph: csr_array, left: Positions, right: Positions) -> Columns:
+def distinctive_words(terms: Terms, left: Positions, right: Positions, similarity: np.ndarray) -> Measure:
+    """The arguments describe all the candidates."""
     words = terms.words.vectors
-    present = with_data(words, np.ones(words.nnz, np.float32))
+    graph = _closeness_graph(words.shape[0], left, right, similarity)
+
+    def worth_of(rows: slice) -> csr_array:
+        own, near = words[rows], graph[rows]
+        mine, theirs = (with_data(block, np.ones_like(block.data)) for block in (own, words[near.indices]))
+        both = mine[rows_of(near)].multiply(theirs)
+        holders = summed_rows(both, near) + mine
+        return with_data(own, own.data * np.exp(-np.maximum(holders.data - 2, 0) / 2))
+
+    worth = stacked(worth_of, words.shape[0], words.nnz)
+    whole = row_sums(words, words.data) + 1e-6
+    totals = row_sums(worth, worth.data) / whole
 
     def side(records: Positions, partners: Positions) -> np.ndarray:
-        rows, records = np.unique(records, return_inverse=True)
-        own = words[rows]
-        holders = (graph[rows] @ present).multiply(present[rows]) + present[rows]
-        holders.sort_indices()
-        worth = with_data(own, own.data * np.exp(-np.maximum(holders.data - 2, 0) / 2))
-        shared = worth[records].multiply(present[partners])
-        whole = row_sums(own, own.data)[records] + 1e-6
-        return np.stack([row_sums(shared, shared.data), row_sums(worth, worth.data)[records]]) / whole
+        theirs = worth[partners]
+        shared = worth[records].multiply(with_data(theirs, np.ones_like(theirs.data)))
+        return np.stack([row_sums(shared, shared.data) / whole[records], totals[records]])
 
     def measure(left: Positions, right: Positions) -> Columns:
         shared, total = np.stack([side(left, right), side(right, left)], axis=1)
@@ -49,4 +60,4 @@ def distinctive_features(terms: Terms, graph: csr_array, left: Positions, right:
             for which, pick in (("less", np.min), ("more", np.max))
         }
 
-    return in_shards(measure, [left, right], "Comparing what sets records apart")
+    return measure

@@ -15,7 +15,6 @@ from scipy.special import expit
 from em_pipeline.scoring.comparison import Level
 from em_pipeline.sharding import Columns
 
-_PAIRS_FITTED = 20_000
 # How often true and random pairs reach each level before the data has spoken, and how many pairs that counts as.
 _USUAL_IF_SAME = np.array([0, 0.02, 0.04, 0.03, 0.03, 0.05, 0.07, 0.08, 0.08, 0.6])
 _USUAL_IF_RANDOM = np.array([0, 0.002, 0.7, 0.2, 0.06, 0.015, 0.005, 0.002, 0.006, 0.01])
@@ -85,10 +84,8 @@ class FieldWeights(BaseModel):
     spread: float = 1
 
     @classmethod
-    def fit(cls, pairs: Columns, beliefs: np.ndarray, labelled: np.ndarray, random_levels: np.ndarray) -> Self:
-        matches, step = float(beliefs.sum()), len(beliefs) // _PAIRS_FITTED + 1
-        rows = labelled | (np.arange(len(beliefs)) % step == 0)
-        pairs, beliefs = {name: values[rows] for name, values in pairs.items()}, beliefs[rows].astype(np.float32)
+    def fit(cls, pairs: Columns, beliefs: np.ndarray, matches: float, random_levels: np.ndarray) -> Self:
+        """`pairs` and their `beliefs` are a sample. The beliefs of all pairs add up to `matches`."""
         levels = pairs["levels"]
         indicators = (levels[:, :, None] == np.arange(len(Level))) & (levels[:, :, None] != Level.BLANK)
         used = indicators.sum(axis=0) > 0
@@ -121,11 +118,20 @@ class FieldWeights(BaseModel):
         if_random = np.where(levels == Level.EQUAL, -pairs["rarities"], self._looked_up(self.log_if_random, levels))
         return (self._looked_up(self.log_if_same, levels) - if_random) * (levels != Level.BLANK)
 
-    def features(self, pairs: Columns, surprise: float) -> Columns:
+    def verdicts(self, pairs: Columns, by_field: np.ndarray | None = None) -> Columns:
+        """The regression's log-odds, and how the total weight stands among those of matches."""
+        total = (self.by_field(pairs) if by_field is None else by_field).sum(axis=1)
+        regression = self._looked_up(self.level_coefficients, pairs["levels"]).sum(axis=1)
+        regression += _continuous(pairs) @ np.array(self.coefficients, np.float32)
+        return {
+            "regression": np.clip(regression, -10, 10),
+            "weight_among_matches": np.clip((total - self.usual_total) / self.spread, -6, 3),
+        }
+
+    def features(self, pairs: Columns, surprise: float, dates: np.ndarray) -> Columns:
+        """`dates` says which fields are dates: where one counts at all, it seldom differs for the same thing."""
         weights, levels = self.by_field(pairs), pairs["levels"]
         total = weights.sum(axis=1)
-        regression = self._looked_up(self.level_coefficients, levels).sum(axis=1)
-        regression += _continuous(pairs) @ np.array(self.coefficients, np.float32)
         oddness = -self._looked_up(self.log_if_same, levels) * (weights < 0)
         in_favour = _shared_out(np.maximum(weights, 0), self.agree_together)
         against = _shared_out(np.maximum(-weights, 0), self.differ_together)
@@ -135,12 +141,13 @@ class FieldWeights(BaseModel):
             "independent_against": np.log1p(against),
             "independent_agreements": np.log1p(_shared_out(weights > 0, self.agree_together)),
             "independent_differences": np.log1p(_shared_out(weights < 0, self.differ_together)),
-            "regression": np.clip(regression, -10, 10),
+            **self.verdicts(pairs, weights),
             "weight": np.arcsinh((total - surprise) / 4),
-            "weight_among_matches": np.clip((total - self.usual_total) / self.spread, -6, 3),
             "weight_against": np.log1p(-np.minimum(weights, 0).sum(axis=1)),
             "weight_of_worst": weights.min(axis=1, initial=0),
             "weight_of_best": weights.max(axis=1, initial=0) / surprise,
+            "weight_of_dates": np.arcsinh(weights[:, dates].sum(axis=1) / 3),
+            "independent_odds": np.tanh((in_favour - against - surprise) / 8),
             "oddness": oddness.max(axis=1, initial=0),
             "weights_support": np.full(len(total), self.matches / (self.matches + 20), np.float32),
         }

@@ -4,10 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from em_pipeline.pairs import Measure
 from em_pipeline.records.table import Positions
 from em_pipeline.records.terms import Terms, incidence, row_sums, with_data
 from em_pipeline.records.text import split
-from em_pipeline.sharding import Columns, in_shards
+from em_pipeline.sharding import Columns
 
 
 def _parts(words: pa.Array) -> dict[str, pa.Array]:
@@ -20,7 +21,7 @@ def _parts(words: pa.Array) -> dict[str, pa.Array]:
     }
 
 
-def fine_print(terms: Terms, left: Positions, right: Positions) -> Columns:
+def fine_print(terms: Terms) -> Measure:
     words = terms.words.vectors
     bags = {name: words @ incidence(parts)[0] for name, parts in _parts(terms.words.vocabulary).items()}
     bags |= {"words": words, "trigrams": terms.trigrams.vectors}
@@ -35,4 +36,4 @@ def fine_print(terms: Terms, left: Positions, right: Positions) -> Columns:
                 features[f"{name}_count_only_{side}"] = np.diff(alone.indptr).astype(np.float32)
         return features
 
-    return in_shards(measure, [left, right], "Comparing the fine print")
+    return measure

@@ -9,7 +9,8 @@ from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Earlier
 from em_pipeline.scoring.comparison import Comparer
 from em_pipeline.scoring.prior import STAGES
-from em_pipeline.scoring.scorer import Scorer, Screening, candidate_scores, cosine_scores, judge
+from em_pipeline.scoring.scorer import Scorer, candidate_scores, cosine_scores, judge
+from em_pipeline.scoring.screening import Screening
 
 LEAST_RIVAL = 0.05  # a pair with a lower probability is no competition for another
 
@@ -47,7 +48,7 @@ def score_pairs(
     reached = _within_reach(candidates, bereft | np.append(earlier.positions < 0, False), before[whole & likely])
 
     screening = Screening.of(serialized, candidates[touching(candidates, reached)], labels)
-    kept, log_odds = screening.passed(scorer)
+    kept, log_odds = screening.passed(scorer.network(STAGES[0]))
     inside = ~touching(screening.pairs, ~reached)  # the other pairs are here only as competition
     log_odds, kept = log_odds[inside[kept]], kept & inside
     pairs = screening.pairs.loc[kept, ["left", "right"]]

@@ -4,7 +4,6 @@ The prior scores every pair with no labels, and labels fit a correction on top o
 is the cosine and nothing is fitted.
 """
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -14,26 +13,14 @@ from pydantic import BaseModel
 from scipy.special import expit
 
 from em_pipeline.candidates.search import between_originals, searches
-from em_pipeline.encoding.examples import seen_by_encoder
-from em_pipeline.pairs import ends, from_keys, keys_of, label_of, places, row_dots, touching
+from em_pipeline.pairs import ends, keys_of, places, row_dots
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.scoring.comparison import Comparer
-from em_pipeline.scoring.competition import Contest
 from em_pipeline.scoring.correction import Correction, fit_correction
-from em_pipeline.scoring.distinctive import closeness_graph, distinctive_features
-from em_pipeline.scoring.fine_print import fine_print
 from em_pipeline.scoring.network import Network, load_network
-from em_pipeline.scoring.prior import (
-    LEAST_SCREENED,
-    SHIPPED,
-    STAGES,
-    Adaptation,
-    Evidence,
-    screening_features,
-    similarity_of,
-)
+from em_pipeline.scoring.prior import SHIPPED, STAGES, Adaptation, Evidence, Round
+from em_pipeline.scoring.screening import Screening
 from em_pipeline.settings import MatchingSettings
-from em_pipeline.sharding import Columns
 
 _RANDOM_PAIRS = 4000
 # A source has duplicates when this share of the records that match in it match more than one of its records.
@@ -79,53 +66,6 @@ def source_sizes(serialized: Serialized) -> np.ndarray:
     return np.array([len(indexed) for indexed, _ in searches(serialized)])
 
 
-def scored_directly(serialized: Serialized, candidates: pd.DataFrame) -> np.ndarray:
-    """Exact copies are not: they take the score of their originals."""
-    return ~touching(candidates, serialized.originals != np.arange(len(serialized)))
-
-
-@dataclass
-class Screening:
-    """The candidates between originals, each with its label (or NaN) and the screen's features."""
-
-    serialized: Serialized
-    pairs: pd.DataFrame
-    known: np.ndarray
-    features: Columns
-
-    @classmethod
-    def of(cls, serialized: Serialized, candidates: pd.DataFrame, labels: pd.DataFrame) -> Self:
-        pairs = candidates[scored_directly(serialized, candidates)]
-        features = screening_features(serialized, pairs)
-        # Where labels on copies disagree, "same" outranks "different".
-        of_originals = from_keys(between_originals(serialized, labels)).assign(same=labels["same"].to_numpy(bool))
-        known = label_of(pairs, of_originals.groupby(["left", "right"], as_index=False).max())
-        return cls(serialized, pairs, known, features)
-
-    @classmethod
-    def unlabelled(cls, serialized: Serialized, pairs: pd.DataFrame) -> Self:
-        return cls(serialized, pairs, np.full(len(pairs), np.nan, np.float32), screening_features(serialized, pairs))
-
-    def passed(self, scorer: Scorer) -> tuple[np.ndarray, np.ndarray]:
-        """Which pairs are worth comparing in full, and their log-odds."""
-        log_odds = scorer.network(STAGES[0]).log_odds(self.features)
-        rows = (expit(log_odds) >= LEAST_SCREENED) | ~np.isnan(self.known)
-        return rows, log_odds[rows]
-
-    def evidence(self, rows: np.ndarray, comparer: Comparer, embeddings: np.ndarray, details: bool) -> Evidence:
-        pairs, known = self.pairs[rows], self.known[rows]
-        features = {name: values[rows] for name, values in self.features.items()}
-        features |= comparer.compare(*ends(pairs), details) | {"cosine": row_dots(embeddings, *ends(pairs))}
-        graph = closeness_graph(len(self.serialized), *ends(self.pairs), similarity_of(self.pairs))
-        features |= distinctive_features(self.serialized.terms, graph, *ends(pairs))
-        evidence = Evidence(features, Contest(*ends(pairs), self.serialized.source_numbers), comparer.surprise, known)
-        if details:
-            features |= fine_print(self.serialized.terms, *ends(pairs))
-            flattered = ~np.isnan(known) & seen_by_encoder(self.serialized, pairs)
-            features["fair_cosine"] = np.where(flattered, np.nan, features["cosine"])
-        return evidence
-
-
 def candidate_scores(
     serialized: Serialized, candidates: pd.DataFrame, pairs: pd.DataFrame, values: np.ndarray
 ) -> pd.DataFrame:
@@ -166,15 +106,15 @@ def fit_scorer(
         return Scorer(by_cosine=True, summary={"score": "cosine"}), cosine_scores(embeddings, candidates)
     scorer, comparer = Scorer(prior=settings.prior), Comparer(serialized)
     screening = Screening.of(serialized, candidates, labels)
-    rows, log_odds = screening.passed(scorer)
+    rows, log_odds = screening.passed(scorer.network(STAGES[0]))
     evidence = screening.evidence(rows, comparer, embeddings, details=not labels.empty)
     levels, sizes = random_levels(serialized, comparer), source_sizes(serialized)
     for stage in STAGES[1:]:
-        scorer.adaptations.append(evidence.adapt(log_odds, levels, sizes))
-        features = evidence.round_features(log_odds, scorer.adaptations[-1], stage == STAGES[-1])
-        log_odds = scorer.network(stage).log_odds(features)
+        latest = Round.adapted(evidence, log_odds, levels, sizes, last=stage == STAGES[-1])
+        scorer.adaptations.append(latest.adaptation)
+        log_odds = latest.log_odds(scorer.network(stage))
     if not labels.empty:
-        scorer.correction, log_odds = fit_correction(serialized.terms, evidence, features, log_odds)
+        scorer.correction, log_odds = fit_correction(serialized.terms, latest, log_odds)
     scores = candidate_scores(serialized, candidates, screening.pairs[rows], expit(log_odds))
     scorer.duplicates = _with_duplicates(serialized, scores, settings)
     scorer.summary = {
@@ -188,6 +128,6 @@ def fit_scorer(
 def judge(scorer: Scorer, serialized: Serialized, evidence: Evidence, log_odds: np.ndarray) -> np.ndarray:
     """The fitted scorer's log-odds, from the screen's."""
     for stage, adaptation in zip(STAGES[1:], scorer.adaptations, strict=True):
-        features = evidence.round_features(log_odds, adaptation, stage == STAGES[-1])
-        log_odds = scorer.network(stage).log_odds(features)
-    return scorer.correction.apply(serialized.terms, evidence, features, log_odds) if scorer.correction else log_odds
+        latest = Round.under(evidence, log_odds, adaptation, last=stage == STAGES[-1])
+        log_odds = latest.log_odds(scorer.network(stage))
+    return scorer.correction.apply(serialized.terms, latest, log_odds) if scorer.correction else log_odds

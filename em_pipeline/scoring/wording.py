@@ -9,14 +9,19 @@ from scipy.special import expit
 
 from em_pipeline.records.table import Positions
 from em_pipeline.records.terms import Terms, with_data
+from em_pipeline.sharding import PAIRS_OF_A_SHARD, on_cores, slices
 
 
-def _design(terms: Terms, words: list[str], left: Positions, right: Positions) -> csr_array:
+def _presence(terms: Terms, words: list[str]) -> csr_array:
+    """A row a record, and a column for each of the words."""
     vocabulary = terms.words.vocabulary
     columns = pc.index_in(vocabulary, pa.array(words, vocabulary.type)).fill_null(-1).to_numpy()
     known = np.flatnonzero(columns >= 0)
     selection = csr_array((np.ones(len(known), np.float32), (known, columns[known])), (len(vocabulary), len(words)))
-    present = with_data(terms.fields, np.ones(terms.fields.nnz, np.float32)) @ selection
+    return with_data(terms.fields, np.ones(terms.fields.nnz, np.float32)) @ selection
+
+
+def _design(present: csr_array, left: Positions, right: Positions) -> csr_array:
     return hstack([0.5 * present[left].multiply(present[right]), abs(present[left] - present[right])], format="csr")
 
 
@@ -25,7 +30,9 @@ class WordWeights(BaseModel):
     weights: list[float]  # for each word when shared, then for each when unshared
 
     def score(self, terms: Terms, left: Positions, right: Positions) -> np.ndarray:
-        return _design(terms, self.words, left, right) @ np.array(self.weights)
+        present, weights = _presence(terms, self.words), np.array(self.weights)
+        shards = slices(len(left), PAIRS_OF_A_SHARD)
+        return np.concatenate([*on_cores(lambda rows: _design(present, left[rows], right[rows]) @ weights, shards)])
 
 
 def _ridge_logistic_regression(design: csr_array, same: np.ndarray, offset: np.ndarray) -> np.ndarray:
@@ -46,7 +53,7 @@ def fit_word_weights(
     """The weights, fitted to what `offset` leaves unexplained, and each pair's score without its own fold."""
     repeated = np.flatnonzero(np.bincount(terms.fields[np.union1d(left, right)].indices) > 1)
     words = terms.words.vocabulary.take(repeated).to_pylist()
-    design = _design(terms, words, left, right)
+    design = _design(_presence(terms, words), left, right)
     shown = [folds != fold for fold in range(folds.max() + 1)]
     by_fold = np.array([_ridge_logistic_regression(design[rows], same[rows], offset[rows]) for rows in shown])
     held_out = (design @ by_fold.T)[np.arange(len(same)), folds]

@@ -1,3 +1,5 @@
+import pickle
+
 import faiss
 import numpy as np
 import pytest
@@ -40,6 +42,11 @@ def test_nearest_agrees_with_a_matrix_product(kind):
     assert (np.diff(similarities.reshape(200, 5)) <= 0).all()
     among_best = products[asked, rows] >= np.sort(products)[asked, -5]
     assert among_best.mean() >= (0.9 if kind == "hnsw" else 1)
+
+
+def test_an_index_can_be_sent_to_a_worker(kind):
+    index, queries = index_of(clustered(500, 1), kind), clustered(20, 2)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(index)).nearest(queries, 3), index.nearest(queries, 3))
 
 
 def test_asking_for_more_than_there_is_gives_each_row_once(kind):

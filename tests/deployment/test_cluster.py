@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
@@ -57,6 +58,30 @@ def test_shards_spread_over_the_workers_and_come_back_in_order(cluster):
         parts, processes = zip(*sharding.each_shard(work, [list(range(60))], 3, "Working"), strict=True)
     assert [number for part in parts for number in part] == list(range(60))
     assert set(processes) == set(cluster.run(os.getpid).values())
+
+
+@pytest.mark.parametrize("place", ["memory", "a file", "workers"])
+def test_held_columns_give_what_whole_ones_would(cluster, monkeypatch, place):
+    monkeypatch.setattr(sharding, "PAIRS_OF_A_SHARD", 7)
+    monkeypatch.setattr(sharding, "SHARDS_IN_MEMORY", 2 if place == "a file" else 100)
+    numbers = np.arange(100)
+    with sharding.on_cluster(cluster.scheduler.address if place == "workers" else None):
+        held = sharding.Held(lambda part: {"z": part**2, "a": np.c_[part, -part]}, [numbers], "Making")
+        summed = held.map(lambda columns, part: {"sum": columns["z"] + part}, [numbers], "Adding")
+        sample = held.sample(numbers % 30 == 1)
+    assert summed["sum"].tolist() == [number**2 + number for number in range(100)]
+    assert list(sample) == ["z", "a"]
+    assert sample["a"].tolist() == [[1, -1], [31, -31], [61, -61], [91, -91]]
+
+
+def test_held_columns_outlive_the_workers_that_held_them(cluster):
+    cluster.wait_for_workers(2)
+    with sharding.on_cluster(cluster.scheduler.address):
+        held = sharding.Held(lambda part: {"twice": 2 * part}, [np.arange(50_000)], "Making")
+        before = held.map(dict, [], "Gathering")["twice"]
+        for process in cluster.run(os.getpid).values():
+            os.kill(process, signal.SIGKILL)
+        assert held.map(dict, [], "Gathering")["twice"].tolist() == before.tolist() == list(range(0, 100_000, 2))
 
 
 def test_a_scheduler_with_no_workers_is_named(folder, monkeypatch):

@@ -15,7 +15,9 @@ PAIRS = st.dictionaries(
 def test_standing_agrees_with_looking_at_each_pair(values):
     sources = np.arange(9) // 3
     left, right = np.array(list(values), np.int64).reshape(-1, 2).T
-    standing = Contest(left, right, sources).standing(np.array(list(values.values()), float))
+    given = left, right, np.array(list(values.values()), float)
+    standings = Contest(left, right, sources).standings(given[-1], depth=4)
+    standing = standings.of(*given) | standings.places(*given)
     for at, (pair, value) in enumerate(values.items()):
         for side, (record, partner) in enumerate([pair, pair[::-1]]):
             rivals = [
