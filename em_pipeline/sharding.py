@@ -15,6 +15,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from em_pipeline.errors import PipelineError
 from em_pipeline.progress import progress
@@ -77,12 +78,18 @@ def _gathered(futures: list[Any]) -> Iterator[Any]:
         yield futures.pop(0).result()  # dropping the future frees the worker's copy
 
 
+@cache
+def _matrix_libraries() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
 def on_cores(work: Callable[[Any], Part], items: Sequence[Any], threads: int = CORES) -> Iterator[Part]:
     """`map` on this machine's cores. It runs only a little ahead of its reader, so that results cannot pile up."""
-    if len(items) < 2:
+    if min(len(items), threads) < 2:
         yield from map(work, items)
         return
-    with ThreadPoolExecutor(threads) as pool:
+    # Matrix products would otherwise start threads of their own, on cores that are already busy.
+    with _matrix_libraries().limit(limits=1), ThreadPoolExecutor(threads) as pool:
         started = deque(pool.submit(work, item) for item in items[: threads + 1])
         for item in items[threads + 1 :]:
             done = started.popleft().result()

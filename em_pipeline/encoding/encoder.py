@@ -19,7 +19,8 @@ from em_pipeline.sharding import CORES, Columns, in_shards
 if TYPE_CHECKING:
     from em_pipeline.encoding.transformer import TransformerEncoder
 
-_TEXTS_OF_A_SHARD = 1 << 15
+_STATIC_SHARD = 1 << 17  # texts; large, since a shard tokenizes each of its distinct words
+_TRANSFORMER_SHARD = 1 << 13
 _STATIC_EPOCHS = 10
 _STATIC_OWN_EXAMPLES = 4096
 _TRANSFORMER_EPOCHS = 1
@@ -90,8 +91,9 @@ def _encoded(encoder: Encoder, texts: pd.Series) -> np.ndarray:
     def encode(part: Collection[str]) -> Columns:
         return {"vectors": encoder.model.encode(part)}
 
-    threads = CORES if isinstance(encoder.model, StaticEncoder) else 1  # a transformer uses every core by itself
-    return in_shards(encode, [texts.array], "Encoding records", _TEXTS_OF_A_SHARD, threads)["vectors"]
+    # A transformer uses every core by itself.
+    size, threads = (_STATIC_SHARD, CORES) if isinstance(encoder.model, StaticEncoder) else (_TRANSFORMER_SHARD, 1)
+    return in_shards(encode, [texts.array], "Encoding records", size, threads)["vectors"]
 
 
 def embed(encoder: Encoder, serialized: Serialized, earlier: Earlier[np.ndarray] | None = None) -> np.ndarray:

@@ -9,14 +9,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pandas.api.extensions import ExtensionArray
 from pydantic import BaseModel
 
-from em_pipeline.records.schema import Column, Schema
+from em_pipeline.records.schema import Column, Field, Schema
 from em_pipeline.records.table import Earlier, Positions, Records
 from em_pipeline.records.terms import Terms
 from em_pipeline.records.text import arrow_strings, spaced
 from em_pipeline.records.values import canonical
 from em_pipeline.settings import MatchingSettings
+from em_pipeline.sharding import on_cores
 
 SEPARATOR = " <SEP> "
 
@@ -153,17 +155,19 @@ def serialize_one(given: dict[int, tuple[str, str]], schema: Schema, settings: M
 
 
 def _serialize_table(table: pd.DataFrame, source: str, schema: Schema, settings: MatchingSettings) -> pd.DataFrame:
-    columns: dict[str, pd.Series | np.ndarray] = {}
-    content = np.zeros(len(table), np.uint64)
-    for number, field in enumerate(schema.fields):
+    def read(field: Field) -> tuple[ExtensionArray, np.ndarray, np.ndarray]:
         given = table.get(field.columns.get(source), pd.Series("", index=table.index, dtype="str"))
         codes, distinct = pd.factorize(given)
         reading = field.readings.get(source, Column(kind="name"))
         text, quantity = canonical(distinct.to_series(), reading.kind, reading.unit, reading.convention)
-        columns[f"value{number}"] = text.array.take(codes)
-        columns[f"quantity{number}"] = quantity.to_numpy()[codes]
-        content = _hashed_in(content, _exact_hashes(distinct, text)[codes])
-    frame = pd.DataFrame({"content": content, **columns})
+        return text.array.take(codes), quantity.to_numpy()[codes], _exact_hashes(distinct, text)[codes]
+
+    columns: dict[str, ExtensionArray | np.ndarray] = {}
+    content = np.zeros(len(table), np.uint64)
+    for number, (texts, quantities, hashes) in enumerate(on_cores(read, schema.fields)):
+        columns |= {f"value{number}": texts, f"quantity{number}": quantities}
+        content = _hashed_in(content, hashes)
+    frame = pd.DataFrame({"content": content, **columns}, copy=False)
     if settings.method == "em-join":
         compared = {field.columns.get(source) for field in schema.fields}
         text = _joined([arrow_strings(table[name]) for name in table.columns if name in compared], SEPARATOR)
