@@ -15,7 +15,7 @@ from em_pipeline.assets.resolution import entities, golden_records, match_relati
 from em_pipeline.errors import PipelineError
 from em_pipeline.reading.columns import distinct_names
 from em_pipeline.records.table import Records
-from em_pipeline.resources.run import Run
+from em_pipeline.resources.run import RELEASE, Run
 from em_pipeline.resources.stage import Result, stage
 from em_pipeline.store.files import digest, keep_only, replace_file
 from em_pipeline.store.generations import Manifest
@@ -85,6 +85,7 @@ def _commit(run: Run) -> None:
         next_entity_id=run[entities].next_id,
         fit=current_fit(run),
         stages=run.entries,
+        release=RELEASE,
     )
     run.project.store.commit(manifest, partial(_write_generation, run, manifest.time))
     run.project.store.prune_log(keep=[])

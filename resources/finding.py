@@ -6,23 +6,26 @@ import numpy as np
 import pandas as pd
 
 from em_pipeline.assets import matching
+from em_pipeline.assets.inputs import labels
 from em_pipeline.assets.resolution import entities
 from em_pipeline.lookup import Finder
 from em_pipeline.reading.tables import text_table
 from em_pipeline.resources.published import Published
+from em_pipeline.resources.run import RELEASE
+from em_pipeline.scoring.scorer import fit_scorer
 
 
 class EntityFinder:
     def __init__(self, published: Published) -> None:
         self.folder = published.folder.resolve()
-        self._finder = Finder(
-            published[matching.serialized_records],
-            published[matching.fine_tuned_model],
-            published[matching.embeddings],
-            published[matching.candidate_pairs],
-            *published[matching.pair_scores],
-            published.project.settings,
-        )
+        serialized, embeddings = published[matching.serialized_records], published[matching.embeddings]
+        candidates, settings = published[matching.candidate_pairs], published.project.settings
+        if published.manifest.release == RELEASE:
+            scorer, scores = published[matching.pair_scores]
+        else:  # a scorer suits only the features of the code that fitted it
+            scorer, scores = fit_scorer(serialized, embeddings, candidates, published[labels], settings)
+        encoder = published[matching.fine_tuned_model]
+        self._finder = Finder(serialized, encoder, embeddings, candidates, scorer, scores, settings)
         self._threshold = published[matching.tuned_threshold].value
         self._entity_ids = published[entities].entity_ids
         self._keys = published.log.records.keys

@@ -44,6 +44,7 @@ class Manifest(BaseModel):
     next_entity_id: int
     fit: Fit
     stages: dict[str, Entry]
+    release: str = ""  # names the code that made it
     files: dict[str, int] = {}  # each file written in output/, and its size
 
 
