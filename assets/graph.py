@@ -111,10 +111,15 @@ def _nearest_inputs(stage: Stage, project: "Project") -> list[Stage]:
     return [source for source in direct if source.name not in behind]
 
 
+def verdict(check: Check) -> dict[str, Any]:
+    severity = dg.AssetCheckSeverity.ERROR if check.blocking else dg.AssetCheckSeverity.WARN
+    return {
+        "check_name": check.name,
+        "passed": check.problem is None,
+        "severity": severity,
+        "description": check.problem,
+    }
+
+
 def _check_result(check: Check) -> dg.AssetCheckResult:
-    return dg.AssetCheckResult(
-        check_name=check.name,
-        passed=check.problem is None,
-        severity=dg.AssetCheckSeverity.ERROR if check.blocking else dg.AssetCheckSeverity.WARN,
-        description=check.problem,
-    )
+    return dg.AssetCheckResult(**verdict(check))

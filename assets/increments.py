@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import dagster as dg
 
 from em_pipeline.assets.applying import ORIGIN, RefusedError, apply_through, rows_of
-from em_pipeline.assets.graph import RAW_INCREMENT, asset_key, prefixed, stages
+from em_pipeline.assets.graph import RAW_INCREMENT, asset_key, prefixed, stages, verdict
 from em_pipeline.assets.graph_model import graph_model
 from em_pipeline.assets.matching import tuned_threshold
 from em_pipeline.assets.metadata import as_metadata
@@ -158,9 +158,7 @@ def _lineage(outcomes: Mapping[Stage, Outcome], partition: str, prefix: Sequence
             key = asset_key(stage, prefix)
             yield _materialization(key, outcome, partition)
             for check in outcome.checks:
-                severity = dg.AssetCheckSeverity.ERROR if check.blocking else dg.AssetCheckSeverity.WARN
-                passed = check.problem is None
-                yield dg.AssetCheckEvaluation(key, check.name, passed, severity=severity, description=check.problem)
+                yield dg.AssetCheckEvaluation(key, **verdict(check))
 
 
 def _materialization(key: dg.AssetKey, outcome: Outcome, partition: str | None = None) -> dg.AssetMaterialization:

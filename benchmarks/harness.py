@@ -20,7 +20,6 @@ KEYS = ["left_source", "left_id", "right_source", "right_id"]
 
 class Cost(NamedTuple):
     seconds: float
-    processor_seconds: float
     gigabytes: float
 
 
@@ -50,7 +49,7 @@ def measured(*words: str | Path) -> Cost:
         if status:
             log.seek(0)
             sys.exit(log.read().decode())
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6)
+    return Cost(seconds, usage.ru_maxrss / 1e6)
 
 
 def command(*words: str | Path) -> Cost:

@@ -1,25 +1,23 @@
 """How long the review page keeps a person waiting, and what the report and an explanation cost.
 
-Usage: python benchmarks/review_latency.py DATA [SET] [--project DIR]
+    python benchmarks/review_latency.py DATA [--sets NAME...] [--priors DIR]
 
 Matches the set (by default historical_50k), starts `em-pipeline review` and answers 200 questions from truth.csv, with
 the requests that the page makes. The first time runs from starting the command. Each later one runs from sending an
-answer to having the next question, and includes the write to disk. With --project, the run is kept for next time.
+answer to having the next question, and includes the write to disk.
 """
 
-import argparse
 import json
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 from urllib.request import Request, urlopen
 
 import numpy as np
 import pandas as pd
+from harness import arguments, command, prior_option, tables
 
 from em_pipeline import Project
 from em_pipeline.explaining.findings import Findings
@@ -60,32 +58,16 @@ def measure(folder, truth):
     finally:
         server.terminate()
         server.wait()
-    pair = [":".join(left), ":".join(right)]
-    seconds = timed(subprocess.run, [*COMMAND, "explain", *pair, "--project", folder], check=True, capture_output=True)[
-        1
-    ]
-    print(f"| `em-pipeline explain` | {seconds:.1f} s |")
-    print(
-        f"| Drawing the report | {timed(render_report, Findings.of(Project(folder).published()), None, [])[1]:.2f} s |"
-    )
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("set", nargs="?", default="historical_50k")
-    parser.add_argument("--project", type=Path)
-    options = parser.parse_args()
-    source = options.data / options.set
-    truth = set(pd.read_csv(source / "truth.csv", dtype=str).itertuples(index=False, name=None))
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = options.project or Path(scratch, "run")
-        files = [] if (folder / "pipeline.yaml").exists() else sorted(source.glob("table*.csv"))
-        subprocess.run(
-            [*COMMAND, "match" if files else "run", *files, "--project", folder], check=True, stdout=sys.stderr
-        )
-        measure(shutil.copytree(folder, Path(scratch, "reviewed"), symlinks=True), truth)
+    explained = command("explain", ":".join(left), ":".join(right), "--project", folder)
+    print(f"| `em-pipeline explain` | {explained.seconds:.1f} s |")
+    _, seconds = timed(render_report, Findings.of(Project(folder).published()), None, [])
+    print(f"| Drawing the report | {seconds:.2f} s |")
 
 
 if __name__ == "__main__":
-    main()
+    options = arguments(__doc__, sets=["historical_50k"])
+    for name in options.sets:
+        true_pairs = pd.read_csv(options.data / name / "truth.csv", dtype=str).itertuples(index=False, name=None)
+        with tempfile.TemporaryDirectory() as project:
+            command("match", *tables(options.data / name), "--project", project, *prior_option(options.priors, name))
+            measure(project, set(true_pairs))

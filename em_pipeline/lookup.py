@@ -13,9 +13,8 @@ from scipy.special import expit
 
 from em_pipeline.candidates.lexical import LexicalIndex
 from em_pipeline.candidates.search import MOST_POSTINGS, NEIGHBOURS, searches, similarities
-from em_pipeline.config.loading import suggestion
 from em_pipeline.encoding.encoder import Encoder
-from em_pipeline.errors import PipelineError
+from em_pipeline.errors import PipelineError, suggestion
 from em_pipeline.pairs import ends, keys_of, places
 from em_pipeline.records.serialized import Serialized, serialize_one
 from em_pipeline.records.table import Positions

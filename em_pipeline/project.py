@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from em_pipeline.config.loading import load_config, suggestion
+from em_pipeline.config.loading import load_config
 from em_pipeline.config.secrets import expand
-from em_pipeline.errors import PipelineError
+from em_pipeline.errors import PipelineError, suggestion
 from em_pipeline.evaluation import Evaluation, evaluate
 from em_pipeline.graph.settings import GRAPH_TAG
 from em_pipeline.increments import commands

@@ -28,9 +28,10 @@ from em_pipeline.pairs import (
 )
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Earlier, Positions
-from em_pipeline.records.terms import Terms, row_sums
+from em_pipeline.records.terms import Terms
 from em_pipeline.settings import MatchingSettings
 from em_pipeline.sharding import Columns, each_shard, in_shards
+from em_pipeline.sparse import row_sums
 from em_pipeline.thresholds.em_join import FLOOR
 
 NEIGHBOURS = 12

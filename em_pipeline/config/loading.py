@@ -1,7 +1,6 @@
 """Reading pipeline.yaml. A mistake is reported by its key and never with its value, which may be a password."""
 
-import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
@@ -12,7 +11,7 @@ from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from em_pipeline.config.model import Config
-from em_pipeline.errors import PipelineError
+from em_pipeline.errors import PipelineError, suggestion
 
 FILE_NAME = "pipeline.yaml"
 
@@ -44,12 +43,6 @@ def parse_config(content: dict[str, Any], where: str) -> Config:
         return Config.model_validate(content)
     except ValidationError as error:
         raise PipelineError("\n".join(f"{where}: {_describe(problem)}" for problem in error.errors())) from None
-
-
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    """A sentence that names the choice most like `word`, or nothing if none is like it."""
-    close = difflib.get_close_matches(word, list(choices), n=1)
-    return f" Did you mean `{close[0]}`?" if close else ""
 
 
 def _describe(problem: ErrorDetails) -> str:

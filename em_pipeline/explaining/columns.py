@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from em_pipeline.explaining.findings import Findings
-from em_pipeline.scoring.comparison import Comparer, Level
+from em_pipeline.scoring.comparison import Comparer
+from em_pipeline.scoring.levels import Level
 
 _LIKENESS = {
     Level.BLANK: "blank",

@@ -22,13 +22,13 @@ from em_pipeline.graph.matching_list import Entries
 from em_pipeline.graph.record_graph import RECORD, Nodes, RecordGraph
 from em_pipeline.graph.settings import GraphSettings
 from em_pipeline.graph.walks import Walker
+from em_pipeline.pairs import row_dots
 from em_pipeline.progress import progress
 from em_pipeline.records.table import Positions, Records
 from em_pipeline.settings import MatchingSettings
 
 STEPS_PER_ROUND = 4_000_000
 FINAL_LEARNING_RATE = 1e-4
-ROWS_AT_ONCE = 4096
 # Skip-gram draws its negative examples from the walks. Those of a few records hold little but their true neighbours,
 # so a small increment is filled up to this many records' worth with walks from anywhere in the graph.
 MIN_STARTS = 64
@@ -143,7 +143,7 @@ class GraphMatcher:
             self._listed,
             np.concatenate(found),
             self.settings.neighbours,
-            lambda nodes, others: _cosines(vectors, rows[nodes], rows[others]),
+            lambda nodes, others: row_dots(vectors, rows[nodes], rows[others]).clip(-1, 1),
         )
 
     def _search(
@@ -153,11 +153,3 @@ class GraphMatcher:
         asked, rows, similarities = index.nearest(vectors[asking], self.settings.searched + 1)  # one may be itself
         found = matching_list.entries(nodes[asking][asked], nodes[searched][rows], similarities)
         return matching_list.leading(found[found["node"] != found["other"]], self.settings.searched)
-
-
-def _cosines(vectors: Vectors, rows: Nodes, others: Nodes) -> NDArray[np.float32]:
-    cosines = np.empty(len(rows), dtype=np.float32)
-    for start in range(0, len(rows), ROWS_AT_ONCE):
-        part = slice(start, start + ROWS_AT_ONCE)
-        cosines[part] = np.einsum("ij,ij->i", vectors[rows[part]], vectors[others[part]])
-    return cosines.clip(-1, 1)

@@ -5,6 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from em_pipeline.pairs import distinct
+
 # A matching list is ordered by node, and within a node from the most similar down.
 ENTRY = np.dtype([("node", np.int32), ("other", np.int32), ("similarity", np.float32)])
 Entries = NDArray[np.void]
@@ -49,5 +51,4 @@ def leading(unordered: Entries, length: int) -> Entries:
 
 
 def distinct_pairs(first: np.ndarray, second: np.ndarray) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    keys = np.sort(first.astype(np.int64) << 32 | second)
-    return np.divmod(keys[np.diff(keys, prepend=-1) > 0], 1 << 32)
+    return np.divmod(distinct(first.astype(np.int64) << 32 | second), 1 << 32)

@@ -81,7 +81,7 @@ def _consumer(project: "Project", settings: KafkaSettings) -> "Consumer":
     try:
         from confluent_kafka import Consumer, KafkaException
     except ImportError:
-        raise PipelineError("Kafka is an optional extra. Install it with: pip install 'em-pipeline[kafka]'") from None
+        raise PipelineError("`consume` needs Kafka's client: install em-pipeline with its `kafka` extra.") from None
 
     options: dict[str, Any] = {
         "auto.offset.reset": "earliest",

@@ -9,9 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from em_pipeline.config.loading import suggestion
 from em_pipeline.config.model import Expectation, identifier
-from em_pipeline.errors import PipelineError
+from em_pipeline.errors import PipelineError, suggestion
 from em_pipeline.quality.checks import lines
 from em_pipeline.quality.expectations import validate
 from em_pipeline.quality.rules import Check, Rule

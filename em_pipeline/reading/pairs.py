@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from itertools import permutations
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from em_pipeline.errors import PipelineError
 from em_pipeline.reading.columns import name_words
-from em_pipeline.reading.tables import file_format, read_table, text_table
+from em_pipeline.reading.tables import file_format, read_table
 from em_pipeline.writing.spreadsheet import unguarded
 
 KnownIds = Mapping[str, Collection[str]]  # source to its ids
@@ -22,23 +22,12 @@ YES = ["1", "yes", "y", "true"]
 NO = ["0", "no", "n", "false"]
 
 
-def read_pairs(path: Path | str, sources: Sequence[str], known_ids: KnownIds | None = None) -> pd.DataFrame:
+def read_pairs(path: Path | str, sources: list[str], known_ids: KnownIds | None = None) -> pd.DataFrame:
     """The columns left_source, left_id, right_source, right_id, same and line.
 
     `sources` is in the user's order: where nothing says otherwise, the left ids belong to the first.
     """
-    return _pairs(read_table(path), list(sources), str(path), known_ids, guarded=file_format(Path(path)) == "csv")
-
-
-def pairs_from_frame(
-    frame: pd.DataFrame, sources: Sequence[str], where: str, known_ids: KnownIds | None = None
-) -> pd.DataFrame:
-    return _pairs(text_table(frame, where), list(sources), where, known_ids, guarded=False)
-
-
-def _pairs(
-    table: pd.DataFrame, sources: list[str], where: str, known_ids: KnownIds | None, guarded: bool
-) -> pd.DataFrame:
+    table, where, guarded = read_table(path), str(path), file_format(Path(path)) == "csv"
     columns = {"".join(name_words(column)): column for column in reversed(table.columns)}
     label_column = next((columns[name] for name in LABEL_COLUMNS if name in columns), None)
     id_columns = _id_columns(table, columns, label_column, where)

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.errors import PipelineError, suggestion
 from em_pipeline.records.dates import are_serial
 from em_pipeline.records.table import Records
 from em_pipeline.records.text import clean
@@ -76,9 +76,8 @@ def _likeness(one: _Sampled, other: _Sampled) -> float:
 
 
 def _no_such_column(key: str, column: str, known: list[str]) -> PipelineError:
-    close = difflib.get_close_matches(column, known, n=1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"The columns are: {', '.join(known)}."
-    return PipelineError(f"pipeline.yaml, matching.{key}: there is no column {column!r}. {hint}")
+    hint = suggestion(column, known) or f" The columns are: {', '.join(known)}."
+    return PipelineError(f"pipeline.yaml, matching.{key}: there is no column {column!r}.{hint}")
 
 
 def _sample_columns(records: Records, ignored: list[str]) -> list[_Sampled]:

@@ -3,7 +3,6 @@
 Everything is worked out once a distinct word and then multiplied out, so the cost follows the vocabulary.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,53 +15,10 @@ from scipy.sparse import csr_array
 from em_pipeline.records.table import Positions
 from em_pipeline.records.text import spaced, split
 from em_pipeline.sharding import on_cores, slices
-
-Floats = NDArray[np.float32]
+from em_pipeline.sparse import ROWS_AT_ONCE, Floats, holders, incidence, product, row_sums, rows_of, stacked
 
 FIELD_BITS = 62
-_RECORDS_AT_ONCE = 1 << 14
 _SHORT_CELL = 8  # words; a longer cell is turned down so that a description cannot drown a name
-
-
-def rows_of(matrix: csr_array) -> NDArray[np.int32]:
-    """The row of each stored entry."""
-    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
-
-
-def with_data(matrix: csr_array, data: np.ndarray) -> csr_array:
-    return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
-
-
-def row_sums(matrix: csr_array, data: np.ndarray) -> Floats:
-    sums = np.zeros(matrix.shape[0], np.float32)
-    filled = np.flatnonzero(np.diff(matrix.indptr))
-    sums[filled] = np.add.reduceat(data, matrix.indptr[filled], dtype=np.float32)
-    return sums
-
-
-def incidence(lists: pa.Array) -> tuple[csr_array, pa.Array]:
-    """How often each list holds each distinct item, and those items."""
-    items = pc.dictionary_encode(lists.flatten())
-    ends = np.cumsum(pc.list_value_length(lists).to_numpy(), dtype=np.int32)
-    entries = (np.ones(len(items), np.float32), items.indices.to_numpy().copy(), np.insert(ends, 0, 0))
-    matrix = csr_array(entries, shape=(len(lists), len(items.dictionary)))
-    matrix.sum_duplicates()
-    return matrix, items.dictionary
-
-
-def stacked(rows_in: Callable[[slice], csr_array], count: int, most_entries: int) -> csr_array:
-    """A large matrix from its blocks of rows, which are made on all cores and never held beside it."""
-    blocks = slices(count, _RECORDS_AT_ONCE)
-    if len(blocks) == 1:
-        return rows_in(blocks[0])
-    ends = np.zeros(count + 1, np.int32 if most_entries < 2**31 else np.int64)
-    for rows, block in zip(blocks, on_cores(rows_in, blocks), strict=True):
-        if not rows.start:  # memory that is never written to costs nothing
-            data, indices = np.empty(most_entries, block.dtype), np.empty(most_entries, ends.dtype)
-        start = ends[rows.start]
-        ends[rows.start : rows.stop + 1] = start + block.indptr
-        data[start : ends[rows.stop]], indices[start : ends[rows.stop]] = block.data, block.indices
-    return csr_array((data[: ends[-1]], indices[: ends[-1]], ends), shape=(count, block.shape[1]))
 
 
 def _trigrams(chunks: pa.Array) -> pa.Array:
@@ -73,7 +29,7 @@ def _trigrams(chunks: pa.Array) -> pa.Array:
         points = np.frombuffer(padded.encode("utf-32-le"), np.uint32).astype(np.int64)
         return (points[:-2] << 42 | points[1:-1] << 21 | points[2:])[points[1:-1] != ord(" ")]
 
-    grams = np.concatenate([*map(of_some, slices(len(chunks), _RECORDS_AT_ONCE))])
+    grams = np.concatenate([*map(of_some, slices(len(chunks), ROWS_AT_ONCE))])
     return pa.LargeListArray.from_arrays(np.insert(np.cumsum(pc.utf8_length(chunks).to_numpy()), 0, 0), grams)
 
 
@@ -81,14 +37,6 @@ def _words(chunks: pa.Array, joined: pa.Array) -> pa.Array:
     is_code = pc.and_(pc.not_equal(chunks, joined), pc.match_substring_regex(chunks, r"\d"))
     both_forms = pc.binary_join_element_wise(spaced(chunks), joined, pa.scalar(" ", chunks.type))
     return split(pc.if_else(is_code, both_forms, spaced(chunks)))
-
-
-def holders(matrix: csr_array, rows: Positions) -> NDArray[np.int64]:
-    """How many of the rows have an entry in each column."""
-    frequency = np.zeros(matrix.shape[1], np.int64)
-    for some in slices(len(rows), _RECORDS_AT_ONCE):
-        np.add.at(frequency, matrix[rows[some]].indices, 1)
-    return frequency
 
 
 @dataclass(frozen=True)
@@ -120,7 +68,7 @@ class Bag:
             data /= np.repeat(np.sqrt(row_sums(block, data * data)), np.diff(block.indptr))
             weights.data[weights.indptr[rows.start] : weights.indptr[rows.stop]] = data
 
-        list(on_cores(weigh, slices(len(counted), _RECORDS_AT_ONCE)))
+        list(on_cores(weigh, slices(len(counted), ROWS_AT_ONCE)))
         return cls(vocabulary, frequency, rarity, weights)
 
     @cached_property
@@ -141,19 +89,6 @@ def _by_record(cells: csr_array, field_count: int, data: np.ndarray, combine: np
     ends = np.searchsorted(starts, cells.indptr[::field_count]).astype(np.int32)
     entries = combine.reduceat(data[order], starts), (keys[starts] & 0xFFFFFFFF).astype(np.int32), ends
     return csr_array(entries, shape=(len(ends) - 1, cells.shape[1]))
-
-
-def summed_rows(spread: csr_array, weights: csr_array) -> csr_array:
-    """`spread` has a row for each entry of `weights`. Weighs them, and adds up those of each row of `weights`."""
-    data = spread.data * np.repeat(weights.data, np.diff(spread.indptr))
-    total = csr_array((data, spread.indices, spread.indptr[weights.indptr]), (weights.shape[0], spread.shape[1]))
-    total.sum_duplicates()
-    return total
-
-
-def _product(rows: csr_array, terms: csr_array) -> csr_array:
-    """`rows @ terms`, with sorted indices. Scipy's own product pays for every column, which small blocks cannot."""
-    return summed_rows(terms[rows.indices], rows)
 
 
 @dataclass(frozen=True)
@@ -184,7 +119,7 @@ class Terms:
             return _by_record(block, field_count, np.repeat(turned_down, lengths), np.maximum)
 
         def fields_of_words(rows: slice) -> csr_array:
-            held = _product(cells_of(rows), chunk_words)
+            held = product(cells_of(rows), chunk_words)
             bits = 1 << np.minimum(rows_of(held) % field_count, FIELD_BITS).astype(np.int64)
             return _by_record(held, field_count, bits, np.bitwise_or)
 
@@ -193,7 +128,7 @@ class Terms:
 
         def bag(terms: csr_array, vocabulary: pa.Array, wider: Bag | None) -> Bag:
             most = int(np.diff(terms.indptr)[weights.indices].sum())
-            multiplied = stacked(lambda rows: _product(weights[rows], terms), count, most)
+            multiplied = stacked(lambda rows: product(weights[rows], terms), count, most)
             return Bag.of(multiplied, vocabulary, counted, wider, record_count)
 
         return cls(

@@ -17,7 +17,7 @@ from em_pipeline.explaining.findings import Findings
 from em_pipeline.pairs import ends, label_of
 from em_pipeline.reporting import charts
 from em_pipeline.reporting.changes import Changes
-from em_pipeline.scoring.comparison import Level
+from em_pipeline.scoring.levels import Level
 
 PAIRS_SHOWN = 10
 _ENTITIES_SHOWN = 5

@@ -12,7 +12,8 @@ from scipy.special import expit, logit
 from em_pipeline.explaining.findings import Findings
 from em_pipeline.pairs import distinct, ends, keys_of, places
 from em_pipeline.records.serialized import Serialized
-from em_pipeline.scoring.comparison import Comparer, Level
+from em_pipeline.scoring.comparison import Comparer
+from em_pipeline.scoring.levels import Level
 
 WINDOW = 20  # answers whose effect is judged together
 _NEAREST = 2000  # pairs closest to the threshold

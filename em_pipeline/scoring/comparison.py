@@ -1,81 +1,23 @@
 """Comparing two records, as wholes and field by field.
 
 Whole-record features do not care which column a word is in, so they survive misplaced values and differing columns.
-Each field's comparison is also reduced to one of a few levels, whose worth `field_weights` learns from the data.
 """
-
-from dataclasses import dataclass
-from enum import IntEnum
-from functools import cached_property
 
 import numpy as np
 import pyarrow.compute as pc
-from rapidfuzz.distance import LCSseq, Prefix
 from rapidfuzz.fuzz import partial_ratio
 from rapidfuzz.process import cpdist
 from scipy.sparse import csr_array
 
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Positions
-from em_pipeline.records.terms import FIELD_BITS, row_sums, rows_of, with_data
-from em_pipeline.settings import Kind
+from em_pipeline.records.terms import FIELD_BITS
+from em_pipeline.scoring.levels import MEASURES, FieldValues, Level, compare_field
 from em_pipeline.sharding import Columns
+from em_pipeline.sparse import row_maxima, row_sums, rows_of, with_data
 
 _LONGEST_COMPARED = 120  # characters of a value; words are compared in full
 _LONGEST_SEARCHED = 400  # characters of a record in which the other's code is looked for
-_SIMILARITY_STEPS = [0.15, 0.35, 0.55, 0.72, 0.86]
-_CONTAINED = 0.95
-_MEASURES = [
-    *("level", "rarity", "similarity", "spelling", "inside", "start"),
-    *("overlap", "found_left", "found_right", "closeness", "ratio"),
-]
-
-
-class Level(IntEnum):
-    BLANK = 0
-    ELSEWHERE = 1  # blank in one record, whose other fields hold the value
-    DIFFERENT = 2
-    BARELY_ALIKE = 3
-    SOMEWHAT_ALIKE = 4
-    ALIKE = 5
-    VERY_ALIKE = 6
-    NEARLY_EQUAL = 7
-    CONTAINED = 8  # one value is part of the other, or is found in another field
-    EQUAL = 9
-
-
-@dataclass(frozen=True)
-class _Field:
-    kind: Kind
-    codes: np.ndarray  # a record's place in the three arrays below
-    texts: np.ndarray
-    lengths: np.ndarray
-    rarity: np.ndarray  # with a last entry for a value that no record has
-    quantities: np.ndarray
-    mass: np.ndarray  # the rarity of each record's words in this field, added up
-
-    @cached_property
-    def index(self) -> dict[str, int]:
-        return {text: number for number, text in enumerate(self.texts)}
-
-    @cached_property
-    def usual_rarity(self) -> float:
-        filled = self.codes[self.lengths[self.codes] > 0]
-        return float(self.rarity[filled].mean()) if len(filled) else 0
-
-
-def _closeness(kind: Kind, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """From 1 for equal quantities to 0 for unrelated ones, on a logarithmic scale."""
-    gap = np.abs(one - other)
-    if kind == "coordinate":  # degrees: ten metres to ten kilometres
-        return np.clip(np.log10(0.1 / (gap + 1e-9)) / 3, 0, 1)
-    if kind == "date":  # days
-        return np.clip(0.7 - np.log10(gap + 1) / 4, 0, 1)
-    return np.clip(np.log10((np.abs(one) + np.abs(other) + 1e-9) / (2 * gap + 1e-9)) / 2.2, 0, 1)
-
-
-def _row_maxima(matrix: csr_array, data: np.ndarray) -> np.ndarray:
-    return np.maximum.reduceat(np.append(data, data.dtype.type(0)), matrix.indptr[:-1]) * (np.diff(matrix.indptr) > 0)
 
 
 class Comparer:
@@ -92,8 +34,8 @@ class Comparer:
         self._classes = {"letters": ~has_digit, "numbers": has_digit & ~is_code, "codes": is_code}
         rarity = words.rarity[held.indices]
         self._masses = {name: row_sums(held, rarity * mask[held.indices]) for name, mask in self._classes.items()}
-        self._rarest = _row_maxima(held, rarity)
-        self._fields: list[_Field] = [
+        self._rarest = row_maxima(held, rarity)
+        self._fields: list[FieldValues] = [
             self._field(serialized, number, rarity, whole._fields[number] if whole else None)
             for number in range(len(serialized.schema.fields))
         ]
@@ -106,7 +48,7 @@ class Comparer:
 
         # Each record's most telling code, to look for in the other's text with the spaces taken out.
         worth = with_data(held, words.vectors.data * (is_code * (1 + np.minimum(lengths, 12) / 12))[held.indices])
-        best = _row_maxima(worth, worth.data)[rows_of(worth)]
+        best = row_maxima(worth, worth.data)[rows_of(worth)]
         chosen = (worth.data == best) & (best > 0)
         codes = words.vocabulary.take(worth.indices[chosen]).to_numpy(zero_copy_only=False)
         by_spelling = np.argsort(pc.rank(words.vocabulary.take(worth.indices[chosen]), tiebreaker="first"))
@@ -114,7 +56,9 @@ class Comparer:
         self._codes[rows_of(worth)[chosen][by_spelling]] = codes[by_spelling]
         self._squashed = serialized.texts.str.replace(" ", "").str.slice(0, _LONGEST_SEARCHED).to_numpy(object)
 
-    def _field(self, serialized: Serialized, number: int, word_rarity: np.ndarray, whole: _Field | None) -> _Field:
+    def _field(
+        self, serialized: Serialized, number: int, word_rarity: np.ndarray, whole: FieldValues | None
+    ) -> FieldValues:
         encoded = pc.dictionary_encode(serialized.values(number))
         codes = encoded.indices.to_numpy()
         texts = pc.utf8_slice_codeunits(pc.replace_substring(encoded.dictionary, "-", " "), 0, _LONGEST_COMPARED)
@@ -125,7 +69,7 @@ class Comparer:
         else:
             counts = np.bincount(codes[serialized.originals == np.arange(len(codes))], minlength=len(texts) + 1)
             rarity = np.log((counts[:-1][lengths > 0].sum() + 3) / np.maximum(counts - 1, 1)).astype(np.float32)
-        return _Field(
+        return FieldValues(
             serialized.schema.fields[number].kind,
             codes,
             texts,
@@ -147,10 +91,10 @@ class Comparer:
         for number in self.compared_fields:
             in_left, in_right = (bits >> min(number, FIELD_BITS) & 1 for bits in (shared.data, right_bits))
             masses = [row_sums(shared, rarity * mask) for mask in (in_left & in_right, in_left, in_right)]
-            measured.append(_compare_field(self._fields[number], left, right, masses, details))
+            measured.append(compare_field(self._fields[number], left, right, masses, details))
         table = {
             name: np.array([field[name] for field in measured], np.float32).reshape(len(measured), len(left)).T
-            for name in _MEASURES
+            for name in MEASURES
         }
         levels = table["level"].astype(np.uint8)
         filled = levels > Level.ELSEWHERE
@@ -175,7 +119,7 @@ class Comparer:
         return features | {"details": np.hstack(list(table.values()))} if details else features
 
     def _whole_record(self, left: Positions, right: Positions, shared: csr_array, rarity: np.ndarray) -> Columns:
-        rarest = _row_maxima(shared, rarity)
+        rarest = row_maxima(shared, rarity)
         own = self._rarest[np.stack([left, right])] - rarest
         features = {
             # A changed code is a new phone number in a short record, and another model beside a long title.
@@ -200,54 +144,3 @@ class Comparer:
             found = cpdist(self._codes[own[coded]], self._squashed[other[coded]], scorer=partial_ratio, score_cutoff=70)
             inside[side, coded] = np.maximum(found - 70, 0) / 30
         return features | {"code_inside_less": inside.min(axis=0), "code_inside_more": inside.max(axis=0)}
-
-
-def _compare_field(
-    field: _Field, left: Positions, right: Positions, masses: list[np.ndarray], details: bool
-) -> Columns:
-    """`masses`: the rarity of the shared words that this field holds in both records, in the left, in the right."""
-    in_both, of_left, of_right = masses
-    one, other = field.codes[left], field.codes[right]
-    shorter = np.minimum(field.lengths[one], field.lengths[other])
-    filled = shorter > 0
-    equal, differing = filled & (one == other), filled & (one != other)
-    common, start = np.tile(np.where(equal, shorter, np.nan), (2, 1))
-    texts = field.texts[one[differing]], field.texts[other[differing]]
-    common[differing] = cpdist(*texts, scorer=LCSseq.similarity)
-    if details:
-        start[differing] = cpdist(*texts, scorer=Prefix.similarity)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        spelling = 2 * common / (field.lengths[one] + field.lengths[other])
-        inside = common / shorter
-        ratio = np.arcsinh(field.quantities[left]) - np.arcsinh(field.quantities[right])
-        overlap = in_both / np.sqrt(field.mass[left] * field.mass[right])
-        found = of_left / field.mass[left], of_right / field.mass[right]
-    closeness = _closeness(field.kind, field.quantities[left], field.quantities[right])
-
-    # Unrelated strings have about a third of their characters in common.
-    similarity = np.clip((spelling - 0.35) / 0.65, 0, 1)
-    if field.kind in ("name", "text"):
-        similarity = np.fmax(similarity if field.kind == "name" else similarity**2, overlap)
-    elif field.kind == "date":
-        similarity = np.fmax(similarity, closeness)
-    elif field.kind != "code":
-        similarity = np.where(np.isnan(closeness), similarity, closeness)
-    level = Level.DIFFERENT + np.digitize(similarity, _SIMILARITY_STEPS)
-    found_more = np.fmax(*found)
-    if field.kind in ("name", "text", "code"):
-        level[((found_more >= _CONTAINED) | (inside == 1)) & (level < Level.NEARLY_EQUAL)] = Level.CONTAINED
-    level[equal] = Level.EQUAL
-    level[~filled] = np.where(found_more[~filled] >= _CONTAINED, Level.ELSEWHERE, Level.BLANK)
-    return {
-        "level": level,
-        "rarity": np.minimum(field.rarity[one], field.rarity[other]) * filled,
-        "similarity": np.where(level == Level.CONTAINED, np.fmax(similarity, 0.8), np.where(equal, 1, similarity)),
-        "start": start,
-        "spelling": spelling,
-        "inside": inside,
-        "overlap": overlap,
-        "found_left": found[0],
-        "found_right": found[1],
-        "ratio": ratio,
-        "closeness": closeness,
-    }

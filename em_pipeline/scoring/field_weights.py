@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.special import expit
 
-from em_pipeline.scoring.comparison import Level
+from em_pipeline.scoring.levels import Level
 from em_pipeline.sharding import Columns
 
 # How often true and random pairs reach each level before the data has spoken, and how many pairs that counts as.

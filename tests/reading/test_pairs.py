@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from em_pipeline.errors import PipelineError
-from em_pipeline.reading.pairs import pairs_from_frame, read_pairs
+from em_pipeline.reading.pairs import read_pairs
 
 TWO = ["shop", "crm"]
 KNOWN = {"shop": ["s1", "s2", "12"], "crm": ["c1", "007", "08", "8.0"], "erp": ["e1"]}
@@ -68,9 +68,10 @@ def test_refusals(read, text, sources, message):
         read(text, sources)
 
 
-def test_a_typed_frame():
+def test_typed_columns(tmp_path):
     frame = pd.DataFrame({"left_id": [1.0, 2.0, 3.0], "right_id": [4, 5, 6], "label": [True, None, False]})
-    assert pairs_from_frame(frame, TWO, "labels").to_numpy().tolist() == [
+    frame.to_parquet(tmp_path / "labels.parquet")
+    assert read_pairs(tmp_path / "labels.parquet", TWO).to_numpy().tolist() == [
         ["shop", "1", "crm", "4", True, 1],
         ["shop", "3", "crm", "6", False, 3],
     ]

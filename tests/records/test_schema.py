@@ -36,7 +36,7 @@ def test_settings_override_pairing_and_kind_and_ignore_columns(records):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"ignore": ["stret"]}, "matching.ignore: there is no column 'stret'. Did you mean 'street'"),
+        ({"ignore": ["stret"]}, "matching.ignore: there is no column 'stret'. Did you mean `street`"),
         ({"fields": {"x": {"columns": {"a": "dob"}}}}, "matching.fields.x.columns: there is no column 'a.dob'"),
         ({"fields": {"nmae": {"kind": "text"}}}, "matching.fields: there is no column 'nmae'"),
         ({"duplicates": {"c": True}}, "matching.duplicates: there is no source 'c'"),

@@ -3,13 +3,15 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
+from em_pipeline import sparse
 from em_pipeline.records import terms
 from tests.library import people, records_of, serialized_of
 
 
 @pytest.mark.parametrize("block", [7, 1000])
 def test_the_vectors_agree_with_scikit_learn_in_blocks_of_any_size(monkeypatch, block):
-    monkeypatch.setattr(terms, "_RECORDS_AT_ONCE", block)
+    for module in (terms, sparse):
+        monkeypatch.setattr(module, "ROWS_AT_ONCE", block)
     rows = [{"name": person["name"], "street": person["street"]} for person in people(60)] + [{"name": ""}]
     serialized = serialized_of(records_of(a=rows))
     oracles = [

@@ -1,8 +1,9 @@
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from em_pipeline.scoring.comparison import Comparer, Level
+from em_pipeline.scoring.comparison import Comparer
 from em_pipeline.scoring.field_weights import _RIDGE, _logistic_regression
+from em_pipeline.scoring.levels import Level
 from tests.library import mistyped, people, records_of, resolve
 
 
