@@ -20,6 +20,7 @@ ID_OF = re.compile(
 # Issued by someone else, so the same in every table: the best evidence there is.
 PUBLIC_ID = re.compile(r"\b(soc|social|ssn|tax|vat|national|passport|licen[cs]e|email|gov|government|state)\b")
 MOSTLY_DISTINCT = 0.9
+ROWS_THAT_SHOW_A_KEY = 20  # in fewer, a foreign key may not repeat by chance
 
 
 def find_id_column(table: pd.DataFrame, named: str | None, where: str) -> str | None:
@@ -34,15 +35,21 @@ def find_id_column(table: pd.DataFrame, named: str | None, where: str) -> str | 
         return plain[0]
     candidates = [column for column, name in names.items() if OWN_ID.fullmatch(name.replace(" ", ""))]
     candidates += [column for column, name in names.items() if _is_id_of_rows(table, column, name, where)]
+    if not candidates and len(table) >= ROWS_THAT_SHOW_A_KEY:
+        keys = [column for column, name in names.items() if _thing_named(name) and not _faults(table[column])]
+        return keys[0] if len(keys) == 1 else None
     return min(candidates, key=lambda column: _faults(table[column]) > 0, default=None)
 
 
+def _thing_named(name: str) -> str | None:
+    match = None if PUBLIC_ID.search(name) else ID_OF.fullmatch(name)
+    return next(filter(None, match.groups())) if match else None
+
+
 def _is_id_of_rows(table: pd.DataFrame, column: str, name: str, where: str) -> bool:
-    """`customer_id` is the id in customers.csv, or as a first column that hardly repeats; else a foreign key."""
-    match = ID_OF.fullmatch(name)
-    if not match or PUBLIC_ID.search(name):
+    """`customer_id` is the id in customers.csv, or as a first column that hardly repeats."""
+    if not (thing := _thing_named(name)):
         return False
-    thing = next(filter(None, match.groups()))
     # The table's name ends with what it holds: customer_orders.csv holds orders.
     title = " ".join(name_words(re.split(r"[/\\]", where)[-1].split(".")[0]))
     named_after = re.search(rf"\b{re.escape(thing).removesuffix('y')}(y|ies|e?s)?[ \d]*$", title)

@@ -1,6 +1,9 @@
 import csv
 import gzip
 import io
+import os
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -177,6 +180,15 @@ def test_limits_apply_after_decompression(read, monkeypatch, limit, line):
     monkeypatch.setattr(limits, limit, 5000)
     with pytest.raises(PipelineError, match="limit of 5,000"):
         read(gzip.compress(("id,name\n" + line * 20_000).encode()), "people.csv.gz")
+
+
+def test_a_file_far_past_the_limit_is_refused_within_a_cap_on_memory_and_time(tmp_path):
+    hundred_megabytes = gzip.compress((b"1," + b"a" * 100_000 + b"\n") * 1000, 1)
+    (path := tmp_path / "huge.csv.gz").write_bytes(gzip.compress(b"id,name\n") + hundred_megabytes * 100)
+    capped = ["bash", "-c", 'ulimit -d 1500000 -t 60 && exec "$@"', "-", sys.executable, "-m", "em_pipeline"]
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1"}  # each thread's stack counts against the cap
+    done = subprocess.run([*capped, "match", path], cwd=tmp_path, env=one_thread, capture_output=True, text=True)
+    assert "huge.csv.gz holds more than the limit of 2,000,000,000 bytes" in done.stderr
 
 
 CELLS = st.text(st.sampled_from('ab1 ,;|\t"\r\né€') | st.characters(codec="utf-8"), max_size=6)

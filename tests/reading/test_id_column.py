@@ -5,6 +5,7 @@ from em_pipeline.errors import PipelineError
 from em_pipeline.reading.ids import find_id_column, keyed
 
 SOUND, REPEATING, ONE_BLANK = list("abcdef"), list("aabbcc"), [*"abcde", ""]
+MANY = [f"k{number}" for number in range(20)]
 
 
 @pytest.mark.parametrize(
@@ -18,6 +19,8 @@ SOUND, REPEATING, ONE_BLANK = list("abcdef"), list("aabbcc"), [*"abcde", ""]
         ({"name": SOUND, "company_id": REPEATING}, "in.d/Companies_2024.csv", "company_id"),
         ({"customer_id": REPEATING, "item": SOUND}, "customer_orders.csv", None),
         ({"name": SOUND, "store_id": SOUND}, "t.csv", None),
+        ({"name": MANY, "store_id": MANY, "tax_id": MANY, "region_id": ["x"] * 20}, "t.csv", "store_id"),
+        ({"name": MANY, "store_id": MANY, "owner_id": MANY}, "t.csv", None),
         ({"soc_sec_id": SOUND, "name": SOUND}, "t.csv", None),
         ({"phone_number": SOUND, "paid": SOUND}, "t.csv", None),
     ],
