@@ -134,6 +134,16 @@ def _with_crowds(rows: pd.DataFrame, random: np.random.Generator) -> pd.DataFram
     return pd.concat([rows, copies])
 
 
+def _with_remarks(rows: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+    """A long text that each record has for itself, as shops write their own descriptions of one product."""
+    own = rows.drop(columns=[SOURCE, ENTITY]).fillna("").agg(" ".join, axis=1).str.split()
+    words = own.explode().dropna().to_numpy()
+    usual = {source: random.choice([15, 40, 150]) for source in sorted(set(rows[SOURCE]))}
+    lengths = (rows[SOURCE].map(usual) * random.exponential(size=len(rows))).astype(int)
+    texts = ([*mine[: random.integers(6)], *random.choice(words, n)] for mine, n in zip(own, lengths, strict=True))
+    return rows.assign(remarks=[*map(" ".join, texts)])
+
+
 def _layouts(name: str, rows: pd.DataFrame, random: np.random.Generator) -> dict[str, pd.DataFrame]:
     """The same records, dealt into sources in other ways."""
     if rows[SOURCE].nunique() > 1:
@@ -187,6 +197,8 @@ def tasks_of(name: str, rows: pd.DataFrame, stranger: pd.DataFrame) -> Iterator[
     unrelated = [table[table[SOURCE] == table[SOURCE].iloc[0]][:500] for table in (sample, stranger)]
     unrelated = [table.assign(**{SOURCE: source}) for source, table in zip("ab", unrelated, strict=True)]
     shapes["unrelated"] = pd.concat(unrelated).assign(**{ENTITY: lambda both: np.arange(len(both))})
+    for shape, layout in list(layouts.items())[:2]:
+        shapes[f"remarks on {shape}"] = _with_remarks(_some_entities(layout, RESHAPED_RECORDS // 2, random), random)
     for shape, reshaped in shapes.items():
         if reshaped[SOURCE].nunique() > 1 or name not in UNLISTED_DUPLICATES:
             yield Task(name, shape, reshaped)

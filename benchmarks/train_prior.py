@@ -38,7 +38,7 @@ from em_pipeline.sharding import Columns, Held
 
 NO_LABELS = pd.DataFrame({"left": [0], "right": [0], "same": [False], "chosen": [False]})[:0]
 ROWS_OF_A_TASK = 4000
-SHAPE_WEIGHTS = {"whole": 4, "register": 1}
+SHAPE_WEIGHTS = {"whole": 4, "remarks": 0.3}
 WIDTH, MEMBERS, STEPS, BATCH = 32, 3, 2000, 512
 # Noise on the inputs, in standard deviations. Features of a whole set get more, or they would serve to recognise it.
 NOISE, NOISE_ON_A_SET = 0.2, 0.5

@@ -1,46 +1,49 @@
-"""How much faster the pipeline encodes records than a plain SentenceTransformer.encode, and how alike the vectors are.
+"""The pipeline's encoding beside a plain SentenceTransformer.encode, on the records of each set's validation pairs.
 
-Usage: python benchmarks/transformer_speed.py DATA [--records N]
+    python benchmarks/transformer_speed.py DATA [--sets NAME...]
+
+F1 is that of the best cut on those pairs' cosines.
 """
 
-import argparse
 import time
-from pathlib import Path
+from functools import partial
 
+import numpy as np
 import pandas as pd
+from harness import arguments, header, row, tables
 
 from em_pipeline.encoding.transformer import PAPER_MODEL, TransformerEncoder, fastest_precision
+from em_pipeline.reading.pairs import SIDES, read_pairs
+from em_pipeline.records.serialized import SEPARATOR
+from em_pipeline.thresholds.sweep import Ranking
 
-SETS = ["abt_buy", "dblp_acm", "amazon_google"]
 
-
-def timed(encode, texts):
+def measure(encode, texts, ends, same):
+    """Records a second, and F1."""
     encode(texts[:8])  # the first call sets up kernels
-    wall, processor = time.perf_counter(), time.process_time()
+    started = time.perf_counter()
     vectors = encode(texts)
-    return vectors, time.perf_counter() - wall, time.process_time() - processor
+    speed = len(texts) / (time.perf_counter() - started)
+    return speed, 100 * Ranking(vectors[ends].prod(axis=0).sum(axis=1), same).sweep().f1.max()
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--records", type=int, default=500)
-    parser.add_argument("--encoder", default=PAPER_MODEL)
-    arguments = parser.parse_args()
-    encoder = TransformerEncoder.pretrained(arguments.encoder)
+def main(options):
+    encoder = TransformerEncoder.pretrained(PAPER_MODEL)
     print(f"{encoder.model.device}, {fastest_precision(encoder.model.device)}\n")
-    print("| Set | Plain, records/s | Pipeline, records/s | Speed-up | In CPU time | Lowest cosine |")
-    print("|---|---|---|---|---|---|")
-    for name in SETS:
-        table = pd.read_csv(arguments.data / name / "tableA.csv", dtype=str, keep_default_na=False, index_col=0)
-        texts = table.agg(" <SEP> ".join, axis=1).drop_duplicates().sample(arguments.records, random_state=0).tolist()
-        plain, plain_wall, plain_cpu = timed(lambda part: encoder.model.encode(part, normalize_embeddings=True), texts)
-        ours, wall, cpu = timed(encoder.encode, texts)
-        print(
-            f"| {name} | {len(texts) / plain_wall:.0f} | {len(texts) / wall:.0f} | {plain_wall / wall:.1f} "
-            f"| {plain_cpu / cpu:.1f} | {(plain * ours).sum(axis=1).min():.4f} |"
-        )
+    header("Set", "Plain, records a second", "Its F1", "Pipeline, records a second", "Its F1", "Speed-up")
+    for name in options.sets:
+        paths = tables(options.data / name)
+        pairs = read_pairs(options.data / name / "valid.csv", [path.stem for path in paths])
+        sides = [
+            pd.read_csv(path, dtype=str, keep_default_na=False).set_index("id").loc[pairs[f"{side}_id"]]
+            for path, side in zip(paths, SIDES, strict=True)
+        ]
+        ends, texts = pd.factorize(np.concatenate([side.agg(SEPARATOR.join, axis=1) for side in sides]))
+        given = texts.tolist(), ends.reshape(2, -1), pairs["same"]
+        plain = measure(partial(encoder.model.encode, normalize_embeddings=True), *given)
+        ours = measure(encoder.encode, *given)
+        row(name, *plain, *ours, ours[0] / plain[0])
 
 
 if __name__ == "__main__":
-    main()
+    main(arguments(__doc__, sets=["abt_buy", "dblp_acm", "amazon_google"]))

@@ -40,7 +40,7 @@ class Comparer:
             for number in range(len(serialized.schema.fields))
         ]
         in_fields = [row_sums(held, held.data >> min(number, FIELD_BITS) & 1) for number in range(len(self._fields))]
-        self._wordiness = np.log1p(np.clip(np.max(in_fields, axis=0), 3, 10))
+        self._longest = np.max(in_fields, axis=0)  # in words
         self.compared_fields = serialized.compared_fields
         compared = [(whole or self)._fields[number] for number in self.compared_fields]
         self.dates = np.array([field.kind == "date" for field in compared], bool)
@@ -121,9 +121,12 @@ class Comparer:
     def _whole_record(self, left: Positions, right: Positions, shared: csr_array, rarity: np.ndarray) -> Columns:
         rarest = row_maxima(shared, rarity)
         own = self._rarest[np.stack([left, right])] - rarest
+        longest = np.maximum(self._longest[left], self._longest[right])
         features = {
             # A changed code is a new phone number in a short record, and another model beside a long title.
-            "wordiness": np.maximum(self._wordiness[left], self._wordiness[right]),
+            "wordiness": np.log1p(np.clip(longest, 3, 10)),
+            # Two descriptions of one thing may have little in common.
+            "prose": np.log(np.clip(longest, 20, 100) / 20),
             "rarest_shared": np.log1p(self.surprise - rarest),
             "rarer_unshared_less": np.log1p(own.min(axis=0)),
             "rarer_unshared_more": np.log1p(own.max(axis=0)),
