@@ -20,6 +20,7 @@ KEYS = ["left_source", "left_id", "right_source", "right_id"]
 
 class Cost(NamedTuple):
     seconds: float
+    processor_seconds: float
     gigabytes: float
 
 
@@ -49,7 +50,7 @@ def measured(*words: str | Path) -> Cost:
         if status:
             log.seek(0)
             sys.exit(log.read().decode())
-    return Cost(seconds, usage.ru_maxrss / 1e6)
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6)
 
 
 def command(*words: str | Path) -> Cost:
@@ -63,12 +64,12 @@ def tables(folder: Path) -> list[Path]:
 def accuracy(folder: Path, truth: str, output: Path) -> Evaluation:
     """Of the matches.csv and entities.csv in `output`; a peer writes only the one that is judged."""
     sources = [path.stem for path in tables(folder)]
-    empty = {"matches": KEYS, "entities": ["source", "id", "entity_id"]}
+    absent = {"matches": pd.DataFrame(columns=KEYS), "entities": pd.DataFrame({"source": sources})}
     found = {
         name: pd.read_csv(path, dtype=str, keep_default_na=False)
         if (path := output / f"{name}.csv").exists()
-        else pd.DataFrame(columns=columns, dtype=str)
-        for name, columns in empty.items()
+        else otherwise
+        for name, otherwise in absent.items()
     }
     return evaluate(found["matches"], found["entities"], read_pairs(folder / truth, sources))
 
