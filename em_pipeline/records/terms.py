@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 
 from em_pipeline.records.table import Positions
 from em_pipeline.records.text import spaced, split
-from em_pipeline.sharding import on_cores, slices
+from em_pipeline.sharding import CORES, on_cores, slices
 from em_pipeline.sparse import ROWS_AT_ONCE, Floats, holders, incidence, product, row_sums, rows_of, stacked
 
 FIELD_BITS = 62
@@ -107,7 +107,9 @@ class Terms:
         cells, chunks = incidence(split(values))
         joined = pc.replace_substring(chunks, "-", "")
         (chunk_words, words), (chunk_trigrams, trigrams) = on_cores(
-            lambda terms: incidence(terms()), [lambda: _words(chunks, joined), lambda: _trigrams(joined)]
+            lambda terms: incidence(terms()),
+            [lambda: _words(chunks, joined), lambda: _trigrams(joined)],
+            threads=1 if whole else CORES,  # a lookup's few records are not worth starting threads for
         )
 
         def cells_of(rows: slice) -> csr_array:
