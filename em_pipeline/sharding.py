@@ -85,11 +85,14 @@ def _matrix_libraries() -> ThreadpoolController:
 
 def on_cores(work: Callable[[Any], Part], items: Sequence[Any], threads: int = CORES) -> Iterator[Part]:
     """`map` on this machine's cores. It runs only a little ahead of its reader, so that results cannot pile up."""
-    if min(len(items), threads) < 2:
+    if threads < 2:
         yield from map(work, items)
         return
-    # Matrix products would otherwise start threads of their own, on cores that are already busy.
+    # On threads of their own, matrix products would crowd the cores, and round otherwise than on a Dask worker.
     with _matrix_libraries().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        if len(items) < 2:
+            yield from map(work, items)
+            return
         started = deque(pool.submit(work, item) for item in items[: threads + 1])
         for item in items[threads + 1 :]:
             done = started.popleft().result()

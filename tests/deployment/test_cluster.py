@@ -5,6 +5,7 @@ import shutil
 import signal
 import threading
 import time
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -18,7 +19,8 @@ from tests.projects import configure
 @pytest.fixture(scope="module")
 def cluster():
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
+    # Dask sets the number of threads in this process's environment, which would change how later commands round.
+    with patch.dict(os.environ), LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
         yield client
 
 
