@@ -7,8 +7,9 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from em_pipeline.records.table import Positions
+from em_pipeline.spill import Columns
 
-Measure = Callable[[Positions, Positions], dict[str, np.ndarray]]  # from pairs' two ends to their features
+Measure = Callable[[Positions, Positions], Columns]  # from pairs' two ends to their features
 
 _ROWS_AT_ONCE = 1 << 13
 

@@ -5,7 +5,6 @@ unlabelled candidates join in, lightly, at the prior's own belief: where no labe
 """
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +15,7 @@ from scipy.special import expit
 from em_pipeline.records.terms import Terms
 from em_pipeline.scoring.prior import Round, beliefs_of
 from em_pipeline.scoring.wording import WordWeights, fit_word_weights
-from em_pipeline.sharding import CORES, Columns
+from em_pipeline.sharding import Columns, on_cores
 
 if TYPE_CHECKING:
     from lightgbm import Booster
@@ -116,8 +115,7 @@ def fit_correction(terms: Terms, latest: Round, log_odds: np.ndarray) -> tuple[C
         data = lightgbm.Dataset(table[shown], targets[shown], weight=weights[shown], init_score=start[rows[shown]])
         return lightgbm.train(_BOOSTING | {"seed": fold}, data, _TREES)
 
-    with ThreadPoolExecutor(CORES) as pool:
-        boosters = list(pool.map(fit, range(_FOLDS)))
+    boosters = list(on_cores(fit, range(_FOLDS)))
     correction = Correction(word_weights=word_weights, trees=[booster.model_to_string() for booster in boosters])
     corrected = correction.apply(terms, latest, log_odds)
     for fold, booster in enumerate(boosters):

@@ -92,10 +92,8 @@ class Screening:
     def evidence(self, rows: np.ndarray, comparer: Comparer, embeddings: np.ndarray, details: bool) -> Evidence:
         """With `details`, also the measurements that only labels can make use of."""
         pairs, known, terms = self.pairs[rows], self.known[rows], self.serialized.terms
-        screened, measures = (
-            self.features,
-            [distinctive_words(terms, self.columns[0], self.columns[1], self._similarity)],
-        )
+        screened = self.features  # workers get this, and not the whole screening
+        measures = [distinctive_words(terms, self.columns[0], self.columns[1], self._similarity)]
         cosine = fair_cosine = row_dots(embeddings, *ends(pairs))
         if details:
             measures.append(fine_print(terms))
