@@ -67,7 +67,7 @@ def rows_of(run: Run, partition: Partition) -> Rows:
             run.project.ledger.path(partition),
             partition.source,
             run.project.snapshot(partition.source),
-            run.config.sources[partition.source].expectations,
+            run.config.sources[partition.source],
             streamed=bool(partition.offsets),
             accept=run.accept,
         )

@@ -93,9 +93,11 @@ def _read(name: str, run: Run) -> tuple[pd.DataFrame, str]:
         if not isinstance(frame, pd.DataFrame):
             raise PipelineError(f"The asset {source.asset} gave a {type(frame).__name__}, not a pandas DataFrame.")
         return text_table(frame, source.asset), source.asset
-    tables = {path: read_table(path) for path in _files(name, run)}
+    tables = {path: read_table(path, source.encoding, source.sheet) for path in _files(name, run)}
     (first, table), *others = tables.items()
     for path, other in others:
+        if table.columns.intersection(other.columns).empty:  # then a record may be standing in for a header
+            raise PipelineError(f"{first} and {path} are one source, but share no column. Check their headers.")
         if differing := sorted(set(table.columns) ^ set(other.columns)):
             raise PipelineError(f"{first} and {path} are one source, but only one of them has {listed(differing)}.")
     return (pd.concat(tables.values(), keys=[path.name for path in tables]), name) if others else (table, str(first))

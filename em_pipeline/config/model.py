@@ -39,12 +39,23 @@ class Source(Section):
     query: str | None = None
     asset: str | None = None  # the key of a Dagster asset that gives a pandas frame
     id: str | None = None
+    encoding: str | None = None  # of text files that are not Unicode
+    sheet: str | None = Field(default=None, coerce_numbers_to_str=True)
     expectations: list[Expectation] = Field(default_factory=list)
 
     @model_validator(mode="before")
     @classmethod
     def _from_path(cls, value: Any) -> Any:
         return {"path": value} if isinstance(value, str) else value
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError("give an encoding's name, such as windows-1250") from None
+        return encoding
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:

@@ -66,7 +66,7 @@ def write_config(
 
 
 def source_names(files: Sequence[Path]) -> list[str]:
-    names = [Path(file.name.removesuffix(".gz")).stem for file in files]
+    names = [Path(file.name.removesuffix(".gz")).stem for file in map(_without_zip, files)]
     for place, name in enumerate(names):
         if name in names[:place]:
             raise PipelineError(
@@ -74,6 +74,11 @@ def source_names(files: Sequence[Path]) -> list[str]:
                 f"them names under `sources` in a {FILE_NAME}."
             )
     return names
+
+
+def _without_zip(file: Path) -> Path:
+    """people.csv.zip holds people.csv."""
+    return Path(file.stem) if file.suffix.lower() == ".zip" and Path(file.stem).suffix[1:].isalpha() else file
 
 
 def _relative(path: Path, folder: Path) -> str:

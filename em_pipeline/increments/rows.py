@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from em_pipeline.config.model import Expectation
+from em_pipeline.config.model import Source
 from em_pipeline.errors import PipelineError
 from em_pipeline.quality.checks import check_table, lines
 from em_pipeline.quality.custom import check_custom
@@ -32,23 +32,22 @@ class Rows(NamedTuple):
     warnings: list[str]
 
 
-def read_rows(
-    path: Path, source: str, snapshot: Snapshot, expectations: Sequence[Expectation], streamed: bool, accept: bool
-) -> Rows:
+def read_rows(path: Path, source: str, snapshot: Snapshot, settings: Source, streamed: bool, accept: bool) -> Rows:
     """In a file that was `streamed`, an id's last row wins. `accept` lets through a file that lacks columns."""
-    table = _in_source_spelling(read_table(path), snapshot.columns)
+    encoding = "utf-8" if streamed else settings.encoding
+    table = _in_source_spelling(read_table(path, encoding, settings.sheet), snapshot.columns)
     id_column = snapshot.id_column and find_id_column(table, snapshot.id_column, str(path))
     if streamed and id_column:
         table = table.drop_duplicates(id_column, keep="last")
     require(check_table(table, id_column, str(path)))
     deleted = _deletions(table, path)
     if not (deleted.all() and id_column):
-        _check_columns(table, path, source, snapshot, may_lack=accept or file_format(path) == "jsonl")
+        _check_columns(table, path, source, snapshot, may_lack=accept or file_format(path) in ("json", "jsonl"))
 
     unknown = [repr(column) for column in table.columns if column not in (*snapshot.columns, DELETED)]
     warnings = [f"{path}: left out, since {source} has no such column: {listed(unknown)}."] if unknown else []
     table = table.reindex(columns=snapshot.columns, fill_value="").astype("str")
-    of_rows = [expectation for expectation in expectations if ABOUT_EACH_ROW.match(expectation.type)]
+    of_rows = [expectation for expectation in settings.expectations if ABOUT_EACH_ROW.match(expectation.type)]
     checks = [] if deleted.all() else check_custom(table[~deleted], of_rows, source, str(path))
     require(checks)
     return Rows(keyed(table, id_column), deleted, warnings + [check.problem for check in checks if check.problem])

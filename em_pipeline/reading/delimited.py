@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,8 +19,8 @@ import pyarrow.csv
 
 from em_pipeline.errors import PipelineError
 from em_pipeline.reading import limits
-from em_pipeline.reading.layout import HEAD_ROWS, Row, columns_of, find_header, table_under
-from em_pipeline.reading.text import read_text
+from em_pipeline.reading.header import HEAD_ROWS, Row, find_header
+from em_pipeline.reading.layout import columns_of, table_under
 from em_pipeline.reading.values import TEXT
 
 SEPARATORS = ",\t;|"
@@ -29,13 +28,12 @@ LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 Body = tuple[list[pa.Array], np.ndarray]  # the columns below the header, and each row's line
 
 
-def read_delimited(path: Path) -> pd.DataFrame:
-    text, where = read_text(path), str(path)
+def read_delimited(text: str, where: str, usual_separator: str) -> pd.DataFrame:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_CELL_LENGTH))
     if declared := re.match(r'"?sep=([ -~\t])"?(?=[\r\n])', text):  # a line for Excel
         separator, text = declared[1], text[declared.end() :]
     else:
-        separator = _separator(text, "\t" if ".tsv" in path.name.lower() else ",")
+        separator = _separator(text, usual_separator)
     head = _head(text, separator)
     if not head and text.strip(f'{separator}" \t\r\n'):
         raise limits.long_cell(f"{where}, first row")

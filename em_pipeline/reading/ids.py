@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.errors import PipelineError, suggestion
 from em_pipeline.reading.columns import name_words
 from em_pipeline.reading.values import TEXT
 
@@ -29,7 +29,9 @@ def find_id_column(table: pd.DataFrame, named: str | None, where: str) -> str | 
         alike = [column for column in table.columns if name_words(column) == name_words(named)]
         if named in table.columns or len(alike) == 1:
             return named if named in table.columns else alike[0]
-        raise PipelineError(f"{where} has no id column {named!r}. Its columns are: {', '.join(table.columns)}.")
+        # The columns are not listed: in a file without a header, they are a record's values.
+        hint = suggestion(named, table.columns) or " Check its header, and the name."
+        raise PipelineError(f"{where} has no id column {named!r}.{hint}")
     names = {column: " ".join(name_words(column)) for column in table.columns}
     if plain := [column for column, name in names.items() if name == "id"]:
         return plain[0]

@@ -27,6 +27,10 @@ def check_shape(rows: int, columns: int, where: str) -> None:
         raise PipelineError(f"{where} has more than the limit of {MAX_CELLS:,} cells. Split it, or drop columns.")
 
 
+def long_line(place: str) -> PipelineError:
+    return PipelineError(f"{place}: the line is longer than the limit of {MAX_LINE_BYTES:,} bytes.")
+
+
 def long_cell(place: str) -> PipelineError:
     return PipelineError(
         f"{place}: a cell is longer than the limit of {MAX_CELL_LENGTH:,} characters. "

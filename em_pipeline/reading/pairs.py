@@ -71,10 +71,7 @@ def _id_columns(table: pd.DataFrame, columns: dict[str, str], label_column: str 
     for found in (ids, others):
         if len(found) == 2:
             return found
-    raise PipelineError(
-        f"{where} needs the columns left_id and right_id, and label unless every pair is a match. "
-        f"Its columns are: {', '.join(table.columns)}."
-    )
+    raise PipelineError(f"{where} needs the columns left_id and right_id, and label unless every pair is a match.")
 
 
 def _labels(table: pd.DataFrame, label_column: str | None, id_columns: list[str], where: str) -> pd.Series:

@@ -4,6 +4,7 @@ A table is a frame of text, with "" for a blank. Its index holds each row's plac
 or `row` where the format has no lines.
 """
 
+import zipfile
 import zlib
 from pathlib import Path
 
@@ -12,39 +13,43 @@ import pandas as pd
 from em_pipeline.errors import PipelineError
 from em_pipeline.reading.columns import frame_of
 from em_pipeline.reading.delimited import read_delimited
-from em_pipeline.reading.json_lines import read_json_lines
+from em_pipeline.reading.files import Format, InputFile
+from em_pipeline.reading.json_text import JSON_START, read_json
 from em_pipeline.reading.parquet import read_parquet
-from em_pipeline.reading.values import series_text, value_text
+from em_pipeline.reading.text import read_text
+from em_pipeline.reading.values import columns_text, series_text, value_text
 
 
-def file_format(path: Path) -> str:
-    """One of xlsx, parquet, jsonl and, for any other ending, csv."""
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    formats = {"xlsx": (".xlsx", ".xlsm"), "parquet": (".parquet", ".pq"), "jsonl": (".jsonl", ".ndjson", ".json")}
-    return next((name for name, suffixes in formats.items() if suffix in suffixes), "csv")
+def file_format(path: Path) -> Format:
+    """Of a file that has been read."""
+    return InputFile.at(path).format
 
 
-def read_table(path: Path | str) -> pd.DataFrame:
+def read_table(path: Path | str, encoding: str | None = None, sheet: str | None = None) -> pd.DataFrame:
+    """`encoding` is that of a text file that is not Unicode, and `sheet` names one of a workbook's."""
     path = Path(path)
     try:
         if path.stat().st_size == 0:
             raise PipelineError(f"{path} is empty.")
-        match file_format(path):
-            case "xlsx":
-                from em_pipeline.reading.workbook import read_workbook  # openpyxl is slow to import
-
-                return read_workbook(path)
-            case "parquet":
-                return read_parquet(path)
-            case "jsonl":
-                return read_json_lines(path)
-            case _:
-                return read_delimited(path)
+        return _read(InputFile.at(path), encoding, sheet)
     except FileNotFoundError:
         raise PipelineError(f"{path} does not exist.") from None
-    except (OSError, EOFError, zlib.error, UnicodeError) as error:
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, UnicodeError) as error:
         cause = getattr(error, "strerror", None) or "it is damaged, cut short, or not in the format that its name says"
         raise PipelineError(f"{path} cannot be read: {cause}.") from None
+
+
+def _read(file: InputFile, encoding: str | None, sheet: str | None) -> pd.DataFrame:
+    if file.format in ("xlsx", "xls"):
+        from em_pipeline.reading.workbook import read_workbook  # openpyxl is slow to import
+
+        return read_workbook(file, sheet)
+    if file.format == "parquet":
+        return read_parquet(file.read(), file.where)
+    text = read_text(file, encoding)
+    if file.format != "csv" or JSON_START.match(text):
+        return read_json(text, file.where, by_line=file.format == "jsonl")
+    return read_delimited(text, file.where, usual_separator="\t" if file.ending == ".tsv" else ",")
 
 
 def text_table(frame: pd.DataFrame, where: str = "The frame") -> pd.DataFrame:
@@ -52,6 +57,5 @@ def text_table(frame: pd.DataFrame, where: str = "The frame") -> pd.DataFrame:
     levels = [name for name in frame.index.names if name not in (None, "line", "row") and name not in frame.columns]
     if levels:
         frame = frame.reset_index(levels)
-    return frame_of(
-        [value_text(name) for name in frame.columns], [series_text(column) for _, column in frame.items()], where
-    )
+    names = [value_text(name) for name in frame.columns]
+    return frame_of(names, columns_text(names, [column for _, column in frame.items()], series_text, where), where)

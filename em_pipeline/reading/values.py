@@ -2,7 +2,7 @@
 
 import datetime
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -11,8 +11,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from em_pipeline.errors import PipelineError
+
 TEXT = pa.large_string()
 LARGEST_WHOLE = 2.0**63
+OUT_OF_RANGE = "<value out of range"  # what Arrow writes for a date that it cannot spell
+
+
+class NoSuchDateError(Exception):
+    def __init__(self, row: int) -> None:
+        self.row = row
 
 
 def value_text(value: Any) -> str:
@@ -56,12 +64,42 @@ def column_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArra
         digits = pc.if_else(whole, column, None).cast(pa.int64()).cast(TEXT)
         text = pc.coalesce(digits, pc.if_else(pc.is_nan(column), None, column).cast(TEXT))
     elif types.is_timestamp(kind) and kind.tz is None:
-        text = pc.replace_substring_regex(column.cast(TEXT), r"( 00:00:00)?(\.0+)?$", "", max_replacements=1)
-    elif kind in (TEXT, pa.string(), pa.bool_(), pa.date32()) or types.is_integer(kind):
+        text = pc.replace_substring_regex(_dates_text(column), r"( 00:00:00)?(\.0+)?$", "", max_replacements=1)
+    elif types.is_date(kind):
+        text = _dates_text(column)
+    elif kind in (TEXT, pa.string(), pa.bool_()) or types.is_integer(kind):
         text = column.cast(TEXT)
     else:
-        text = values_text(column.to_pylist())
+        text = values_text([_python_value(value, row) for row, value in enumerate(column)])
     return text.fill_null("")
+
+
+def _dates_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    text = column.cast(TEXT)
+    if (row := pc.index(pc.starts_with(text, OUT_OF_RANGE), True).as_py()) >= 0:
+        raise NoSuchDateError(row)
+    return text
+
+
+def _python_value(value: pa.Scalar, row: int) -> Any:
+    try:
+        return value.as_py()
+    except OverflowError:
+        raise NoSuchDateError(row) from None
+
+
+def columns_text(names: Sequence[str], columns: Sequence[Any], as_text: Callable[[Any], Any], where: str) -> list[Any]:
+    """`as_text` is `column_text` or `series_text`."""
+    texts = []
+    for name, column in zip(names, columns, strict=True):
+        try:
+            texts.append(as_text(column))
+        except NoSuchDateError as error:
+            raise PipelineError(
+                f"{where}, row {error.row + 1}, column {name!r}: the date is far outside the years 1 to 9999. Correct "
+                "it, or save the column as text."
+            ) from None
+    return texts
 
 
 def series_text(series: pd.Series) -> pa.Array | pa.ChunkedArray:

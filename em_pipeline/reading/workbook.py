@@ -1,82 +1,64 @@
-"""The table in an xlsx workbook. A row's line is its number in the sheet."""
+"""The table among a workbook's sheets. A row's line is its number in the sheet."""
 
 import logging
 import re
-import warnings
-import zipfile
-from contextlib import closing
-from pathlib import Path
-from typing import Any
 
-import openpyxl
 import pandas as pd
-from openpyxl.utils.escape import unescape
 
-from em_pipeline.errors import PipelineError
-from em_pipeline.reading import limits
-from em_pipeline.reading.layout import HEAD_ROWS, Row, columns_of, find_header, table_under
-from em_pipeline.reading.values import value_text
+from em_pipeline.errors import PipelineError, suggestion
+from em_pipeline.reading.excel import Sheet, xls_sheets, xlsx_sheets
+from em_pipeline.reading.files import InputFile
+from em_pipeline.reading.header import HEAD_ROWS, Row, find_header, names_an_id
+from em_pipeline.reading.layout import columns_of, table_under
 
 log = logging.getLogger(__name__)
 
+NAMED_LIKE_NOTES = re.compile(
+    r"\b(notes?|read ?me|info|about|instructions?|cover|legend|meta ?data|dictionary|codebook|contents)\b",
+    re.IGNORECASE,
+)
+NOTES_WIDTH = 2  # "Author, Ann"
 
-def read_workbook(path: Path) -> pd.DataFrame:
-    where = str(path)
-    rows = _only_table(_sheets(path), where)
+
+def read_workbook(file: InputFile, sheet: str | None) -> pd.DataFrame:
+    """A workbook of one sheet is read whatever that is called."""
+    where = file.where
+    sheets = (xls_sheets if file.format == "xls" else xlsx_sheets)(file.read(), where)
+    rows = _named(sheets, sheet, where) if sheet and len(sheets) > 1 else _only_table(sheets, where)
     header = find_header(rows[:HEAD_ROWS], where)
     body = rows[rows.index(header) + 1 :]
     columns = columns_of([row.cells for row in body], len(header.cells))
     return table_under(header, columns, [row.line for row in body], where)
 
 
-def _sheets(path: Path) -> dict[str, list[Row]]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            limits.check_size(sum(member.file_size for member in archive.infolist()), str(path))
-        with (
-            warnings.catch_warnings(action="ignore"),  # about styles and extensions, which are not read
-            closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
-        ):
-            return {sheet.title: _rows(sheet, str(path)) for sheet in book.worksheets if sheet.sheet_state == "visible"}
-    except (zipfile.BadZipFile, KeyError, IndexError, TypeError, ValueError, SyntaxError):
-        raise PipelineError(
-            f"{path} is not a readable xlsx workbook: it is damaged, has a password, or is in another format."
-        ) from None
+def _named(sheets: list[Sheet], name: str, where: str) -> list[Row]:
+    for sheet in sheets:
+        if sheet.name.casefold() == name.casefold():
+            return sheet.rows()
+    names = [sheet.name for sheet in sheets]
+    hint = suggestion(name, names) or f" Its sheets are: {', '.join(names)}."
+    raise PipelineError(f"{where} has no sheet {name!r}.{hint}")
 
 
-def _rows(sheet: Any, where: str) -> list[Row]:
-    sheet.reset_dimensions()  # some programs declare too few rows, and the rest would go unread
-    rows, width = [], 0
-    for line, cells in enumerate(sheet.iter_rows(), start=1):
-        texts = [_cell_text(cell) for cell in cells]
-        while texts and not texts[-1].strip():
-            texts.pop()
-        if texts:
-            rows.append(Row(line, texts))
-            width = max(width, len(texts))
-            limits.check_shape(len(rows), width, where)
-    return rows
+def _only_table(sheets: list[Sheet], where: str) -> list[Row]:
+    """A sheet of notes is passed over. Of two tables, neither can be."""
+    filled = {sheet.name: rows for sheet in sheets if sheet.is_visible and (rows := sheet.rows())}
+    widths = {name: max(len(row.filled) for row in rows) for name, rows in filled.items()}
 
+    def holds_notes(name: str) -> bool:
+        rows = filled[name]
+        if any(map(names_an_id, rows[:1])):
+            return False
+        larger = [other for other in filled if widths[other] > widths[name] and len(filled[other]) > len(rows)]
+        is_prose = widths[name] == 1 < max(widths.values())
+        return is_prose or bool(NAMED_LIKE_NOTES.search(name)) or (widths[name] <= NOTES_WIDTH and bool(larger))
 
-def _cell_text(cell: Any) -> str:
-    if isinstance(cell.value, str):
-        return unescape(cell.value)
-    text = value_text(cell.value)
-    # A postcode that is kept as a number shows its leading zeros through the format 00000.
-    if text.isdigit() and re.fullmatch("00+", cell.number_format):
-        return text.zfill(len(cell.number_format))
-    return text
-
-
-def _only_table(sheets: dict[str, list[Row]], where: str) -> list[Row]:
-    """A sheet of notes, with one cell a row, is passed over. Of two tables, neither can be."""
-    filled = [name for name, rows in sheets.items() if rows]
-    tables = [name for name in filled if any(len(row.filled) > 1 for row in sheets[name])] or filled
+    tables = [name for name in filled if not holds_notes(name)] or list(filled)
     if len(tables) > 1:
         raise PipelineError(
-            f"{where} has tables on several sheets ({', '.join(tables)}). "
-            "Hide all but one, or save each as a file of its own."
+            f"{where} has tables on several sheets ({', '.join(tables)}). Name one as the source's `sheet` in "
+            "pipeline.yaml, or hide the others."
         )
     if len(filled) > 1:
-        log.warning("%s: only the sheet %r was read; the others hold no table.", where, tables[0])
-    return sheets[tables[0]] if tables else []
+        log.warning("%s: only the sheet %r was read; the others hold notes.", where, tables[0])
+    return filled[tables[0]] if tables else []

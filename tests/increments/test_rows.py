@@ -1,7 +1,7 @@
 import pytest
 
 from em_pipeline import PipelineError
-from em_pipeline.config.model import Expectation
+from em_pipeline.config.model import Expectation, Source
 from em_pipeline.increments.rows import read_rows
 from em_pipeline.store.log import Snapshot
 
@@ -16,7 +16,9 @@ EXPECTATIONS = [
 def rows(tmp_path):
     def read(text, name="day.csv", source=SOURCE, streamed=False, accept=False):
         (tmp_path / name).write_text(text)
-        return read_rows(tmp_path / name, "people", source, EXPECTATIONS, streamed, accept)
+        return read_rows(
+            tmp_path / name, "people", source, Source(path="", expectations=EXPECTATIONS), streamed, accept
+        )
 
     return read
 

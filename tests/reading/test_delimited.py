@@ -4,6 +4,7 @@ import io
 import os
 import subprocess
 import sys
+import zipfile
 
 import pytest
 from hypothesis import given, settings
@@ -26,9 +27,9 @@ def written(rows, **dialect):
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, name="people.csv"):
+    def read(content, name="people.csv", **options):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(tmp_path / name)
+        return read_table(tmp_path / name, **options)
 
     return read
 
@@ -57,6 +58,8 @@ SAME_TABLE = {
     "group names": "Key,Person,,Money\n" + CLEAN,
     "units": CLEAN.replace("price\n", "price\n,,,$\n"),
     "totals": CLEAN + "Total,,,19.5\n",
+    "totals as money": CLEAN + "Grand total,,,$19.50\n",
+    "totals with a currency after them": CLEAN + "Total,,,19.50 €\n",
     "empty rows": "\n" + CLEAN.replace("\n2,", "\n\n,,,\n2,") + "\n\n",
     "a line of spaces": CLEAN.replace("\n2,", "\n  \n2,"),
     "separator ends each line": CLEAN.replace("\n", ",\n"),
@@ -98,6 +101,13 @@ def test_rows_that_are_left_out_are_logged_by_line(read, caplog):
         ("country,2019,2020\nPeru,1,2\n", ["country", "2019", "2020"], 1),
         ('id,"first\nname"\n1,Ann\n', ["id", "first name"], 1),
         ("id,name", ["id", "name"], 0),
+        ("country,2019,2020\nPeru,1500,2300\n", ["country", "2019", "2020"], 1),
+        ("name,Address 2,Active\nAnn,Apt 4,Active\nBo,Suite 12,Inactive\n", ["name", "Address 2", "Active"], 2),
+        ("<name>,<city>\nAnn,Leeds\n", ["<name>", "<city>"], 1),
+        ('name,paid\nAnn,"1,000.00"\nBo,"5,000.00"\nTotal,"6,000.00"\n', ["name", "paid"], 2),
+        ("name;paid\nAnn;1.000,50\nBo;(0,25)\nTotal;1.000,25 €\n", ["name", "paid"], 2),
+        ("name,paid\nAnn,2\nBo,4\nTotal,$6\n", ["name", "paid"], 2),
+        ("name,street\nShell,1 York Rd\nBP,1 Mall\nTotal,2 Place Millier\n", ["name", "street"], 3),
     ],
 )
 def test_unusual_tables_lose_nothing(read, text, columns, rows):
@@ -128,33 +138,64 @@ def test_quotes_in_unquoted_tsv_are_text(read):
         ("1,Ann,Leeds\n2,Bob,York\n", "line 1: this is a record, not column names"),
         ("", "is empty"),
         (",,\n \n", "is empty"),
-        (b"id,name\n1,\x81\x8d\n", "is not text in UTF-8, UTF-16 or Windows-1252"),
-        (b"PK\x03\x04\x14\x00,\x00\n", "is not a table"),
+        ("C10003,Daniel Moore,Kansas City,64121\nC10004,Ann Lee,Reno,89501\n", "line 1: this is a record"),
+        ("Dan Moore,Boise,ID,83702\nAnn Lee,Reno,NV,89501\n", "line 1: this is a record"),
+        ("Dan Moore,Boise,1984\nAnn Lee,Reno,1979\n", "line 1: this is a record"),
+        ("Dan Moore,Leeds,England\nAnn Lee,Leeds,England\n", "line 1: this is a record"),
+        (b"\x00\x01\x02,\x00\x00\x07\n", "is not a table but binary data"),
+        (b"%PDF-1.4\n%\xe2\xe3\n", "is not a table but a file of the type application/pdf"),
+        ('<?xml version="1.0"?>\n<people>\n<name>Ann</name>\n</people>\n', "is not a table but XML or HTML"),
+        ("<people>\n  <name>Ann</name>\n</people>\n", "is not a table but XML or HTML"),
         ("id,name\n1," + "x" * 1_000_001, "line 2.*longer than the limit of 1,000,000 characters"),
         ("x" * 1_000_001 + "\n1\n", "first row.*longer than the limit of 1,000,000 characters"),
         ("id, name\n1, " + "x" * 1_000_001, "line 2.*longer than the limit of 1,000,000 characters"),
         (",".join(f"c{number}" for number in range(1501)), "limit of 1,500 columns"),
     ],
-    ids=range(14),
+    ids=range(20),
 )
 def test_refusals_name_the_file_the_line_and_the_cause(read, content, message):
     with pytest.raises(PipelineError, match=f"people.csv.*{message}"):
         read(content)
 
 
-@pytest.mark.parametrize(
-    ("encoding", "names"),
-    [
-        ("cp1251", ["Иван Петров,Москва", "Мария Соколова,Казань", "Алексей Смирнов,Пермь"]),
-        ("cp1253", ["Γιώργος Παπαδόπουλος,Αθήνα", "Ελένη Νικολάου,Πάτρα"]),
-        ("shift_jis", ["山田太郎,東京都港区", "佐藤花子,大阪府堺市", "すずき一郎,名古屋市"]),
-        ("gbk", ["王伟,北京市海淀区", "李娜,上海市浦东新区", "张敏,广州市天河区"]),
-    ],
-)
-def test_another_legacy_encoding_is_refused_and_not_garbled(read, encoding, names):
-    text = "id,name,city\n" + "".join(f"{number},{name}\n" for number, name in enumerate(names))
-    with pytest.raises(PipelineError, match="Save it as CSV in UTF-8"):
-        read(text.encode(encoding))
+NAMES = {
+    "cp1250": ["Łukasz Wójcik,Łódź", "Małgorzata Dąbrowska,Gdańsk", "Paweł Zieliński,Poznań"],
+    "cp1251": ["Иван Петров,Москва", "Мария Соколова,Казань", "Алексей Смирнов,Пермь"],
+    "cp1253": ["Γιώργος Παπαδόπουλος,Αθήνα", "Ελένη Νικολάου,Πάτρα"],
+    "cp1254": ["Ayşe Yılmaz,İstanbul", "Çağlar Doğan,Muğla", "Barış Şahin,Eskişehir"],  # noqa: RUF001
+    "shift_jis": ["山田太郎,東京都港区", "佐藤花子,大阪府堺市", "すずき一郎,名古屋市"],
+    "gbk": ["王伟,北京市海淀区", "李娜,上海市浦东新区", "张敏,广州市天河区"],
+    "big5": ["陳志明,臺北市大安區", "林淑芬,高雄市三民區", "黃建國,臺中市西屯區"],
+}
+
+
+@pytest.mark.parametrize("encoding", NAMES)
+def test_legacy_encodings_are_told_apart(read, encoding):
+    table = read("\n".join(["name,city", *NAMES[encoding]]).encode(encoding))
+    assert list(map(",".join, table.to_numpy())) == NAMES[encoding]
+
+
+def test_a_named_encoding_serves_for_files_that_are_not_unicode(read):
+    for saved_as in ("cp850", "utf-8", "utf-16"):
+        assert read("id,name\n1,Zoë\n".encode(saved_as), encoding="cp850")["name"].tolist() == ["Zoë"]
+    with pytest.raises(PipelineError, match="line 3: this is not text in utf-8"):
+        read("id,name\n1,Ann\n2,Zoë\n".encode("cp850"), encoding="utf-8")
+
+
+def zipped(*names):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in names:
+            archive.writestr(name, CLEAN)
+    return content.getvalue()
+
+
+def test_a_zip_of_one_table(read):
+    content = zipped("export/people.csv", "README.txt", "__MACOSX/export/._people.csv")
+    assert read(content, "people.zip").to_numpy().tolist() == ROWS
+    with pytest.raises(PipelineError, match="is a zip of 2 tables"):
+        read(zipped("north.csv", "south.csv"), "people.zip")
+    with pytest.raises(PipelineError, match="cut short"):
+        read(content[:-30], "people.zip")
 
 
 @pytest.mark.parametrize(
@@ -191,7 +232,7 @@ def test_a_file_far_past_the_limit_is_refused_within_a_cap_on_memory_and_time(tm
     assert "huge.csv.gz holds more than the limit of 2,000,000,000 bytes" in done.stderr
 
 
-CELLS = st.text(st.sampled_from('ab1 ,;|\t"\r\né€') | st.characters(codec="utf-8"), max_size=6)
+CELLS = st.text(st.sampled_from('ab1 ,;|\t"\r\né€') | st.characters(codec="utf-8", min_codepoint=32), max_size=6)
 
 
 @settings(derandomize=True, deadline=None, max_examples=250)

@@ -32,8 +32,8 @@ def test_the_id_column_is_found_but_attributes_are_not_taken_for_it(columns, whe
 def test_a_named_id_column():
     table = pd.DataFrame({"id": SOUND, "Part No": SOUND})
     assert find_id_column(table, "part_no", "t.csv") == "Part No"
-    with pytest.raises(PipelineError, match=r"t\.csv has no id column 'sku'\. Its columns are: id, Part No"):
-        find_id_column(table, "sku", "t.csv")
+    with pytest.raises(PipelineError, match=r"t\.csv has no id column 'Port No'\. Did you mean `Part No`"):
+        find_id_column(table, "Port No", "t.csv")
 
 
 def test_given_ids_stay_as_they_are_and_leave_the_columns():

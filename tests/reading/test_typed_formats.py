@@ -3,7 +3,6 @@ import uuid
 from decimal import Decimal
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -81,70 +80,35 @@ def test_parquet_is_measured_as_it_unpacks(tmp_path, monkeypatch):
         read_table(tmp_path / "t.parquet")
 
 
-def workbook(path, **sheets):
-    book = openpyxl.Workbook()
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(path)
-    return book
+def test_int96_keeps_the_end_of_time(tmp_path):
+    table = pa.table({"until": [datetime.datetime(9999, 12, 31), datetime.datetime(1, 1, 1, 9, 30)]})
+    pq.write_table(table, tmp_path / "t.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert read_table(tmp_path / "t.parquet")["until"].tolist() == ["9999-12-31", "0001-01-01 09:30:00"]
 
 
-def test_the_table_is_found_in_a_workbook(tmp_path):
-    rows = [
-        ["Customers"],
-        [],
-        [None, "id", "zip", "born"],
-        [None, 1.0, 2134, datetime.date(1980, 2, 13)],
-        [],
-        [None, "007"],
-    ]
-    book = workbook(tmp_path / "t.xlsx", notes=[["Read me"], ["first"]], data=rows)
-    book["data"]["C4"].number_format = "00000"
-    book.save(tmp_path / "t.xlsx")
-    assert read_table(tmp_path / "t.xlsx").to_dict("index") == {
-        4: {"id": "1", "zip": "02134", "born": "1980-02-13"},
-        6: {"id": "007", "zip": "", "born": ""},
-    }
-
-
-def test_a_second_table_in_a_workbook_is_never_ignored_unless_hidden(tmp_path):
-    book = workbook(tmp_path / "t.xlsx", north=[["id", "name"], [1, "Ann"]], south=[["id", "name"], [2, "Bob"]])
-    with pytest.raises(PipelineError, match=r"several sheets \(north, south\)"):
-        read_table(tmp_path / "t.xlsx")
-    book["north"].sheet_state = "hidden"
-    book.save(tmp_path / "t.xlsx")
-    assert read_table(tmp_path / "t.xlsx")["name"].tolist() == ["Bob"]
-
-
-def test_json_lines(tmp_path):
-    (tmp_path / "t.jsonl").write_text(
-        '{"id": 12345678901234567890123, "year": 1999.0, "home": {"city": "Leeds"}}\n\n'
-        '{"price": 12.50, "id": "b", "year": null, "tags": ["x", 1], "new": true}\n'
-    )
-    table = read_table(tmp_path / "t.jsonl")
-    assert list(table.columns) == ["id", "year", "home.city", "price", "tags", "new"]
-    assert table.index.tolist() == [1, 3]
-    assert table.to_numpy().tolist() == [
-        ["12345678901234567890123", "1999", "Leeds", "", "", ""],
-        ["b", "", "", "12.50", "x, 1", "true"],
-    ]
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array([0, 2**31 - 1], pa.date32()),
+        pa.array([0, 2**62], pa.timestamp("us")),
+        pa.array([0, 2**62], pa.timestamp("us", "UTC")),
+        pa.array([[0], [2**31 - 1]], pa.list_(pa.date32())),
+    ],
+    ids=lambda column: str(column.type),
+)
+def test_a_date_far_out_of_range_is_named(tmp_path, column):
+    pq.write_table(pa.table({"until": column}), tmp_path / "t.parquet")
+    with pytest.raises(PipelineError, match=r"t.parquet, row 2, column 'until': the date is far outside"):
+        read_table(tmp_path / "t.parquet")
 
 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("t.jsonl", '{"id": 1}\n{"id": 2', "line 2: not a JSON object"),
-        ("t.jsonl", '[{"id": 1}]', "line 1: not a JSON object"),
-        ("t.jsonl", "[" * 100_000, "nested too deeply"),
-        ("t.jsonl", '{"a.b": 1, "a": {"b": 2}}', "line 1: two keys both give the column 'a.b'"),
-        ("t.jsonl", "\n", "is empty"),
         ("t.xlsx", "", "is empty"),
         ("t.xlsx", "id,name\n", "not a readable xlsx workbook"),
         ("t.parquet", "id,name\n1,Ann\n", "not a readable Parquet file"),
     ],
-    ids=range(8),
 )
 def test_refusals(tmp_path, name, content, message):
     (tmp_path / name).write_text(content)
