@@ -63,10 +63,12 @@ def apply_through(run: Run, keys: Collection[str]) -> Iterator[Applied]:
 
 def rows_of(run: Run, partition: Partition) -> Rows:
     try:
+        run.project.snapshot(partition.source)  # raises unless the source has been published
+        assert run.before
         return read_rows(
             run.project.ledger.path(partition),
             partition.source,
-            run.project.snapshot(partition.source),
+            run.before.log,
             run.config.sources[partition.source],
             streamed=bool(partition.offsets),
             accept=run.accept,

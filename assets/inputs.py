@@ -1,5 +1,6 @@
 """What the matcher is given: the current records, and what people have said about pairs of them."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,12 @@ import pandas as pd
 from em_pipeline.assets.sources import raw_tables, snapshot_of
 from em_pipeline.errors import PipelineError
 from em_pipeline.quality.checks import CONSISTENT, IDS_KNOWN, PAIR, check_labels
+from em_pipeline.quality.guards import SOURCES_KEPT, guard_sources
+from em_pipeline.quality.rules import Check
 from em_pipeline.reading.pairs import read_pairs
 from em_pipeline.resources.run import Run
 from em_pipeline.resources.stage import FRAME, Format, Result, stage, table_facts
+from em_pipeline.store.cache import Entry
 from em_pipeline.store.files import content_digest, digest
 from em_pipeline.store.log import LogIndex, RecordLog
 
@@ -20,7 +24,11 @@ LOG = Format(
 )
 
 
-@stage(group="sources", kinds={"parquet"}, format=LOG, inputs=raw_tables)
+def _guard_records(run: Run, _: Entry) -> list[Check]:
+    return [guard_sources(list(run.config.sources), list(run.before.manifest.log.snapshots) if run.before else [])]
+
+
+@stage(group="sources", kinds={"parquet"}, format=LOG, inputs=raw_tables, rules=[SOURCES_KEPT], guard=_guard_records)
 def records(run: Run) -> Result[RecordLog]:
     """One row a current record of any source: its newest version in the record log, unless that is a deletion."""
     log = (run.before.log if run.before else run.project.store.log(LogIndex())).with_sources(list(run.config.sources))
@@ -63,12 +71,15 @@ def labels(run: Run) -> Result[pd.DataFrame]:
     pairs = said[["same", "chosen"]].astype(bool).assign(left=np.minimum(left, right), right=np.maximum(left, right))
     # A label on a deleted record lies dormant until the record comes back.
     live = pairs.loc[(pairs["left"] >= 0) & (left != right), ["left", "right", "same", "chosen"]]
+    dormant = len(pairs) - len(live)
     facts = table_facts(live) | {
         "matches": int(live["same"].sum()),
         "from review": int(live["chosen"].sum()),
-        "dormant": len(pairs) - len(live),
+        "dormant": dormant,
         "digest": digest(said.to_numpy().tolist()),
     }
+    if dormant > (run.before.facts(labels)["dormant"] if run.before else 0):
+        logging.getLogger(__name__).warning("Warning: labels that lie dormant, as a record is gone: %d.", dormant)
     return Result(live.sort_values(["left", "right"], ignore_index=True), facts, checks)
 
 

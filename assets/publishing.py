@@ -12,6 +12,7 @@ from em_pipeline.assets.graph_model import graph_model
 from em_pipeline.assets.inputs import records
 from em_pipeline.assets.reporting import report
 from em_pipeline.assets.resolution import entities, golden_records, match_relation
+from em_pipeline.config.secrets import SQLITE
 from em_pipeline.errors import PipelineError
 from em_pipeline.reading.columns import distinct_names
 from em_pipeline.records.table import Records
@@ -19,6 +20,7 @@ from em_pipeline.resources.run import RELEASE, Run
 from em_pipeline.resources.stage import Result, stage
 from em_pipeline.store.files import digest, keep_only, replace_file
 from em_pipeline.store.generations import Manifest
+from em_pipeline.store.privacy import create_like_the_store
 from em_pipeline.writing.tables import write_table
 
 CHANGES_KEPT = timedelta(days=366)
@@ -56,6 +58,8 @@ def sql_tables(run: Run) -> Result[bool]:
     if has_news:
         from em_pipeline.writing.sql import publish_tables
 
+        if url.startswith(SQLITE):
+            create_like_the_store(run.project.folder, Path(url.removeprefix(SQLITE).partition("?")[0]))
         publish_tables(url, {table: published.table(name) for table, name in tables.items()}, target.database_schema)
         replace_file(receipt, sent)
     return Result(has_news, {"generation": published.manifest.generation, "tables": ", ".join(tables)})

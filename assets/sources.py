@@ -1,6 +1,5 @@
 """raw/<source>: each source's table, read, checked and keyed by id."""
 
-import glob
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,8 +10,10 @@ from em_pipeline.config.model import Source
 from em_pipeline.errors import PipelineError
 from em_pipeline.quality.checks import TABLE_RULES, check_table
 from em_pipeline.quality.custom import check_custom, custom_rules
-from em_pipeline.quality.guards import SOURCE_GUARDS, guard_source
+from em_pipeline.quality.guards import SOURCE_GUARDS, guard_ids, guard_source, id_turnover
 from em_pipeline.quality.rules import Check, listed, require
+from em_pipeline.reading.columns import spelled_like
+from em_pipeline.reading.identity import with_known_ids
 from em_pipeline.reading.ids import find_id_column, keyed
 from em_pipeline.reading.tables import read_table, text_table
 from em_pipeline.resources.run import Run
@@ -60,21 +61,34 @@ def snapshot_of(entry: Entry) -> Snapshot:
 def _compute(name: str, run: Run) -> Result[pd.DataFrame]:
     source, before = run.config.sources[name], _last_published(name, run)
     table, where = _read(name, run)
-    if source.id is None and before and set(before.columns) <= set(table.columns):
-        id_column = before.id_column  # a second guess, on other rows, could give every record a new key
-    else:
-        id_column = find_id_column(table, source.id, where)
+    id_column = _id_column(table, source, before, where)
     checks = check_table(table, id_column, where)
     require(checks)
     if list(table.columns) == [id_column]:
         raise PipelineError(f"{where} has only its id column, {id_column!r}, so there is nothing to match on.")
     checks += check_custom(table, source.expectations, name, where)
-    return Result(keyed(table, id_column).sort_index(), table_facts(table) | {"id_column": id_column}, checks)
+    rows, facts = keyed(table, id_column), table_facts(table) | {"id_column": id_column}
+    if run.before and run.before.log.segment(name, None):
+        if id_column is None:
+            rows = with_known_ids(rows, run.before.log.known_rows(name))
+        facts |= id_turnover(rows.index, run.before.log.own_rows(name).index)
+    return Result(rows.sort_index(), facts, checks)
+
+
+def _id_column(table: pd.DataFrame, source: Source, before: Snapshot | None, where: str) -> str | None:
+    """The last run's choice stands where it can: a second guess, on other rows, could give every record a new key."""
+    if source.id is None and before:
+        if before.id_column and spelled_like(before.id_column, table.columns):
+            return find_id_column(table, before.id_column, where)
+        if all(spelled_like(column, table.columns) for column in before.columns):
+            return None
+    return find_id_column(table, source.id, where)
 
 
 def _guard(name: str, run: Run, entry: Entry) -> list[Check]:
-    now = snapshot_of(entry)
-    return guard_source(name, now.rows, now.columns, _last_published(name, run), run.config.guards)
+    now, before, limits = snapshot_of(entry), _last_published(name, run), run.config.guards
+    turnover = entry.facts if before and now.version != before.version else {}  # else it tells of an earlier run
+    return [*guard_source(name, now.rows, now.columns, before, limits), guard_ids(name, turnover, before, limits)]
 
 
 def _last_published(name: str, run: Run) -> Snapshot | None:
@@ -107,11 +121,6 @@ def _files(name: str, run: Run) -> list[Path]:
     pattern = run.config.sources[name].path
     if pattern is None:
         return []
-    path = run.project.path(pattern)
-    if path.is_file():
-        return [path]
-    # Unlike Path.glob, this leaves out hidden files and takes absolute patterns.
-    found = glob.glob(pattern, root_dir=run.project.folder, recursive=True)  # noqa: PTH207
-    if files := [path for path in map(run.project.path, sorted(found)) if path.is_file()]:
+    if files := run.project.files(pattern):
         return files
-    raise PipelineError(f"pipeline.yaml: `sources.{name}.path`: there is no file {path}.")
+    raise PipelineError(f"pipeline.yaml: `sources.{name}.path`: there is no file {run.project.path(pattern)}.")

@@ -1,11 +1,23 @@
-"""The one exception that users are meant to see, and a hint for its message."""
+"""The one exception that users are meant to see, and what makes its message helpful and safe."""
 
 import difflib
+import re
 from collections.abc import Iterable
+
+# In a URL, whose two slashes a path makes one, or as a setting of a connection string.
+PASSWORD = re.compile(r"(:/[^\s:@]*:)\S+(?=@)|(\b(?:password|pwd)(?:=|%3D))[^\s'\"`]+", re.IGNORECASE)
 
 
 class PipelineError(Exception):
     """A problem that the user can fix. The message names the place, the cause and the way out."""
+
+    def __init__(self, message: str | None) -> None:
+        super().__init__(without_passwords(message or ""))
+
+
+def without_passwords(text: str) -> str:
+    """Any text that a user gave may be a URL, even where a file's name was asked for."""
+    return PASSWORD.sub(r"\1\2***", text)
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.errors import PipelineError, without_passwords
 
 INTACT = "The last results are still in place."
 
@@ -17,7 +17,7 @@ def fault_message(raised: BaseException) -> str | None:
         if isinstance(error, PipelineError):
             return str(error)
         if isinstance(error, OSError) and error.errno and error.errno != errno.EPIPE:
-            place = f"{error.filename}: " if error.filename else ""
+            place = without_passwords(f"{error.filename}: ") if error.filename else ""
             advice = " Free some disk space and run again." if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
             return f"{place}{os.strerror(error.errno)}.{advice} {INTACT}"
         if isinstance(error, MemoryError):

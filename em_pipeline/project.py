@@ -1,7 +1,9 @@
 """A project folder, and what can be done with it from Python."""
 
+import glob
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,7 +11,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from em_pipeline.config.loading import load_config
-from em_pipeline.config.secrets import expand
+from em_pipeline.config.secrets import SQLITE, expand
 from em_pipeline.errors import PipelineError, suggestion
 from em_pipeline.evaluation import Evaluation, evaluate
 from em_pipeline.graph.settings import GRAPH_TAG
@@ -28,7 +30,6 @@ if TYPE_CHECKING:
     from em_pipeline.graph.matcher import GraphMatcher
     from em_pipeline.resources.finding import EntityFinder
 
-SQLITE = "sqlite:///"
 PROJECT_VARIABLE = "EM_PIPELINE_PROJECT"
 
 
@@ -53,6 +54,14 @@ class Project:
         """Where a path in pipeline.yaml leads."""
         return Path(os.path.normpath(self.folder / Path(written).expanduser()))
 
+    def files(self, pattern: str) -> list[Path]:
+        """The files that a path or a glob in pipeline.yaml names."""
+        if self.path(pattern).is_file():
+            return [self.path(pattern)]
+        # Unlike Path.glob, this leaves out hidden files and takes absolute patterns.
+        found = glob.glob(pattern, root_dir=self.folder, recursive=True)  # noqa: PTH207
+        return [path for path in map(self.path, sorted(found)) if path.is_file()]
+
     def url(self, written: str, key: str) -> str:
         """Where a database URL in pipeline.yaml leads. The result may hold a password."""
         url = expand(written, key)
@@ -66,15 +75,29 @@ class Project:
         return matching.model_copy(update={key: str(path) for key, path in folders.items() if path.is_dir()})
 
     def run(self, accept: bool = False) -> RunSummary:
-        """Brings output/ up to date with pipeline.yaml as it is now. `accept` lets through what a guard has blocked."""
+        """Brings output/ up to date with pipeline.yaml, the sources and the partitions that wait.
+
+        `accept` lets through a change to the sources that a guard has blocked.
+        """
         from em_pipeline.definitions import execute
         from em_pipeline.schedules.nightly import JOB_NAME
 
         self.config = load_config(self.folder)
+        waiting = commands.waiting(self)
+        # They arrived before what the sources say now. One that needs this run's results gets a second try.
+        with suppress(PipelineError):
+            commands.apply_waiting(self, waiting)
         result = execute(self, JOB_NAME, {ACCEPT_TAG: "true"} if accept else {})
-        failed = [check.description or "" for check in result.get_asset_check_evaluations() if not check.passed]
+        commands.apply_waiting(self, waiting)
+
+        tried = [(partition, state) for partition, state in self.partitions() if partition.key in waiting]
+        applied = [partition.key for partition, state in tried if state == "applied"]
+        warnings = [check.description or "" for check in result.get_asset_check_evaluations() if not check.passed]
+        warnings += [
+            f"The partition {old.key} was refused. {old.refusal}" for old, state in tried if state == "refused"
+        ]
         changed = not result.asset_materializations_for_node("output_files")[0].metadata["reused"].value
-        return RunSummary(self.published(), changed, failed)
+        return RunSummary(self.published(), changed or bool(applied), warnings)
 
     def apply(
         self,

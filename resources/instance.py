@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 import sqlalchemy as sa
+from dagster._core.storage.event_log import SqlEventLogStorage
+from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable, SqlEventLogStorageTable
 
 from em_pipeline.reading.database import transaction
 from em_pipeline.resources.event_log import EventLog, write_ahead
@@ -85,5 +87,16 @@ def prune_runs(instance: dg.DagsterInstance, project: "Project", job_name: str) 
     """Forgets a job's oldest runs. Someone else's instance is left alone."""
     if Path(instance.root_directory).resolve() == dagster_home(project):
         ended = instance.get_runs(dg.RunsFilter(job_name=job_name, statuses=ENDED, tags={PROJECT_TAG: project.name}))
-        for run in ended[project.config.dagster.keep_runs :]:
-            instance.delete_run(run.run_id)
+        if oldest := ended[project.config.dagster.keep_runs :]:
+            for run in oldest:
+                instance.delete_run(run.run_id)
+            _prune_check_results(instance)
+
+
+def _prune_check_results(instance: dg.DagsterInstance) -> None:
+    """Dagster deletes a run's events, and leaves the results of its checks."""
+    storage = instance.event_log_storage
+    assert isinstance(storage, SqlEventLogStorage)
+    has_events = sa.exists().where(SqlEventLogStorageTable.c.run_id == AssetCheckExecutionsTable.c.run_id)
+    with storage.index_connection() as connection:
+        connection.execute(AssetCheckExecutionsTable.delete().where(~has_events))

@@ -17,6 +17,7 @@ from em_pipeline.errors import PipelineError
 from em_pipeline.quality.rules import Check, require
 from em_pipeline.resources.stage import Result, Stage, Value
 from em_pipeline.sharding import on_cluster
+from em_pipeline.store import privacy
 from em_pipeline.store.cache import Cache, Entry, code_digest
 from em_pipeline.store.files import digest
 from em_pipeline.store.last_run import LastRun
@@ -154,6 +155,7 @@ class Run:
 def open_run(project: "Project", run_id: str, accept: bool = False) -> Iterator[Run]:
     """Call with the project's lock held. Leaves a note of how the run went."""
     project.store.prepare()
+    _keep_private(project)
     note = LastRun(id=run_id, started=datetime.now(UTC))
     run = Run(project, run_id, accept)
     note.save(project.store.folder)
@@ -162,3 +164,15 @@ def open_run(project: "Project", run_id: str, accept: bool = False) -> Iterator[
     finally:
         note.ended, note.error, note.complete = datetime.now(UTC), run.error, run.complete
         note.save(project.store.folder)
+
+
+def _keep_private(project: "Project") -> None:
+    privacy.ignore_in_git(project.folder)
+    privacy.create_folders(project.folder)
+    manifest = project.store.manifest()
+    for name, source in project.config.sources.items():
+        for file in project.files(source.path) if source.path else []:
+            privacy.close_like(project.folder, file)
+        # Nothing says who may read a database or an asset, so the store is closed once, for its owner to open.
+        if not source.path and not (manifest and name in manifest.log.snapshots):
+            privacy.close(project.folder, privacy.EVERYONE, f"the source {name} may be")

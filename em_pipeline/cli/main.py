@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from em_pipeline.cli import increments, matching, operating, reviewing
-from em_pipeline.errors import PipelineError
+from em_pipeline.errors import PipelineError, without_passwords
 from em_pipeline.faults import INTACT, plain_faults
 
 INTERRUPTED = 130
@@ -22,6 +22,8 @@ class Commands(click.Group):
                 return super().invoke(context)
         except PipelineError as error:
             raise click.ClickException(str(error)) from None
+        except click.UsageError as error:
+            raise click.UsageError(without_passwords(error.format_message()), error.ctx) from None
         except KeyboardInterrupt:
             click.echo(f"\nStopped. {INTACT}", err=True)
             context.exit(INTERRUPTED)

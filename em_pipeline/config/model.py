@@ -7,6 +7,7 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from em_pipeline.entities.golden import GoldenSettings
+from em_pipeline.errors import without_passwords
 from em_pipeline.graph.settings import GraphSection
 from em_pipeline.increments.settings import InboxSettings, KafkaSettings
 from em_pipeline.settings import MatchingSettings, Section
@@ -16,6 +17,16 @@ def _usable_name(name: str) -> str:
     if not re.fullmatch(r"[^./\\:\x00-\x1f][^/\\:\x00-\x1f]*", name):
         raise ValueError("a source's name becomes a file name, so it cannot start with a dot or hold / \\ or :")
     return name
+
+
+def _not_a_url(path: str) -> str:
+    """A path is shown in Dagster and in messages, so it must hold no password."""
+    if "://" in path or without_passwords(path) != path:
+        raise ValueError("this is an address, not a path. Give a database as a source's `url`, with `table` or `query`")
+    return path
+
+
+NotAUrl = Annotated[str, AfterValidator(_not_a_url)]
 
 
 def identifier(name: str) -> str:
@@ -33,11 +44,11 @@ class Expectation(BaseModel):
 
 
 class Source(Section):
-    path: str | None = None  # a file or a glob
+    path: NotAUrl | None = None  # a file or a glob
     url: str | None = Field(default=None, repr=False)
     table: str | None = None
     query: str | None = None
-    asset: str | None = None  # the key of a Dagster asset that gives a pandas frame
+    asset: NotAUrl | None = None  # the key of a Dagster asset that gives a pandas frame
     id: str | None = None
     encoding: str | None = None  # of text files that are not Unicode
     sheet: str | None = Field(default=None, coerce_numbers_to_str=True)
@@ -104,6 +115,7 @@ class Guards(Section):
     """How far a run may differ from the last published one before it needs `--accept`."""
 
     max_rows_lost: float = Field(default=0.2, ge=0, le=1)
+    max_ids_replaced: float = Field(default=0.2, ge=0, le=1)
     max_match_rate_lost: float = Field(default=0.5, ge=0, le=1)
     max_entity_growth: float = Field(default=3, ge=1)
 
@@ -115,7 +127,7 @@ class DagsterSettings(Section):
 
 class Config(Section):
     sources: dict[Annotated[str, AfterValidator(_usable_name)], Source] = Field(min_length=1)
-    labels: list[str] = Field(default_factory=list)
+    labels: list[NotAUrl] = Field(default_factory=list)
     matching: MatchingSettings = MatchingSettings()
     golden: GoldenSettings = GoldenSettings()
     # The share of records that may change before the models are fitted again.
@@ -133,6 +145,13 @@ class Config(Section):
     @classmethod
     def _from_one_file(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
+
+    @field_validator("matching")
+    @classmethod
+    def _names_no_url(cls, matching: MatchingSettings) -> MatchingSettings:
+        for folder in filter(None, [matching.encoder, matching.prior]):
+            _not_a_url(folder)
+        return matching
 
     @field_validator("sources")
     @classmethod

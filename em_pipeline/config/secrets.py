@@ -6,6 +6,8 @@ from urllib.parse import quote
 
 from em_pipeline.errors import PipelineError
 
+SQLITE = "sqlite:///"
+
 
 def expand(url: str, key: str) -> str:
     """`key` is where pipeline.yaml gives the URL."""

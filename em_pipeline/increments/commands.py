@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from em_pipeline.errors import PipelineError
-from em_pipeline.increments.inbox import collect
+from em_pipeline.increments.inbox import collect, inbox_folder
 from em_pipeline.quality.guards import ACCEPT_TAG
 from em_pipeline.reading.tables import text_table
 from em_pipeline.resources.published import Published
+from em_pipeline.store.privacy import close_like
 
 if TYPE_CHECKING:
     from em_pipeline.project import Project
@@ -44,9 +45,14 @@ def apply(
     if isinstance(rows, pd.DataFrame):
         with tempfile.TemporaryDirectory(prefix="em-pipeline-") as scratch:
             text_table(rows).to_parquet(file := Path(scratch) / "frame.parquet", index=False)
-            return apply(project, file, source, replace, accept)
+            return _apply_file(project, file, source, replace, accept)
     if not (file := Path(rows)).is_file():
         raise PipelineError(f"{file}: there is no such file.")
+    close_like(project.folder, file)
+    return _apply_file(project, file, source, replace, accept)
+
+
+def _apply_file(project: "Project", file: Path, source: str | None, replace: str | None, accept: bool) -> ApplySummary:
     if source is not None:
         project.snapshot(source)
     if replace is not None:
@@ -55,7 +61,7 @@ def apply(
     else:
         source = source or _only_source(project)
         collect(project, leaving=file)  # what is in the inbox arrived first
-        key = project.ledger.receive(source, file).key
+        key = project.ledger.receive(source, file, project.published().log).key
     return _execute(project, key, key, accept)
 
 
@@ -70,6 +76,25 @@ def backfill(project: "Project", first: str | None, last: str | None, accept: bo
     if start > end:
         raise PipelineError(f"{keys[start]} arrived after {keys[end]}. Give the earlier partition first.")
     return _execute(project, keys[start], keys[end], accept)
+
+
+def waiting(project: "Project") -> list[str]:
+    """The keys of the partitions that wait, once the inbox's finished files are among them."""
+    if project.store.manifest() is None:
+        return []
+    if project.config.inbox.enabled and inbox_folder(project).is_dir():
+        collect(project)
+    return [partition.key for partition, state in project.partitions() if state == "waiting"]
+
+
+def apply_waiting(project: "Project", keys: list[str]) -> None:
+    """Applies those of these partitions that still wait. One that is refused is left for `status` to show."""
+    if left := [old.key for old, state in project.partitions() if state == "waiting" and old.key in keys]:
+        try:
+            _execute(project, left[-1], left[-1], accept=False)  # which first applies the earlier ones
+        except PipelineError:
+            if project.ledger.find(left[-1]).refusal is None:
+                raise
 
 
 def _only_source(project: "Project") -> str:

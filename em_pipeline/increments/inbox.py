@@ -14,6 +14,7 @@ import psutil
 from em_pipeline.errors import PipelineError
 from em_pipeline.faults import fault_message
 from em_pipeline.store.files import locked
+from em_pipeline.store.privacy import close_like, ignore_in_git
 
 if TYPE_CHECKING:
     from em_pipeline.project import Project
@@ -65,6 +66,7 @@ def collect(project: "Project", leaving: Path | None = None) -> None:
     """Moves each finished file to the archive, as a partition that is waiting. The caller takes `leaving` itself."""
     inbox, settle = inbox_folder(project), project.config.inbox.settle_seconds
     sources = {inbox / source: source for source in project.config.sources}
+    ignore_in_git(project.folder)
     for folder in sources:
         folder.mkdir(parents=True, exist_ok=True)
     with locked(project.ledger.folder / "inbox.lock"):
@@ -86,7 +88,9 @@ def _take(project: "Project", source: str, arrival: Arrival) -> None:
 
     try:
         if is_unchanged():
-            project.ledger.receive(source, arrival.path)
+            close_like(project.folder, arrival.path)
+            published = project.published_or_none()
+            project.ledger.receive(source, arrival.path, published.log if published else None)
             if is_unchanged():  # else what was written meanwhile is a partition of its own
                 arrival.path.unlink()
     except (OSError, PipelineError) as error:

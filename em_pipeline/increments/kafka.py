@@ -5,19 +5,20 @@ goes on from the ledger's offsets, so a kill between the two steps neither loses
 assigns itself whole topics and joins no group, whose other members would take messages away from this project.
 """
 
-import json
 import logging
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from em_pipeline.config.secrets import expand
 from em_pipeline.errors import PipelineError
-from em_pipeline.increments.rows import DELETED, spelled_like
+from em_pipeline.increments.messages import line_of, sorted_out
+from em_pipeline.increments.rows import read_rows
 from em_pipeline.increments.settings import KafkaSettings
+from em_pipeline.increments.topics import BEGINNING, Part, Position, Topics, positions_after
 from em_pipeline.store.files import is_locked, locked
 from em_pipeline.store.partitions import Partition
 
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 
 POLL_SECONDS = 0.2
 LOOK_AGAIN_SECONDS = 60
-ANSWER_SECONDS = 10
 log = logging.getLogger(__name__)
 
 
@@ -40,14 +40,21 @@ def consume(project: "Project", stop: Callable[[], bool] = lambda: False) -> Ite
     sources = {topic: source for source, topic in settings.topics.items()}
     gathered: dict[str, list[Message]] = {}
     due: dict[str, float] = {}
-    with locked(lock), closing(_consumer(project, settings)) as consumer:
-        _assign(project, consumer, sources)
-        looked = time.monotonic()
+    with (
+        locked(lock),
+        closing(_consumer(project, settings)) as consumer,
+        closing(_consumer(project, settings)) as checker,
+    ):
+        topics = Topics(consumer, checker, project.ledger.read())
+        for topic in sources:
+            topics.follow(topic)
+        looked = dict.fromkeys(sources, time.monotonic())
         while not stop():
-            if time.monotonic() - looked > LOOK_AGAIN_SECONDS:  # a topic can be given more partitions
-                with suppress(PipelineError):  # the client reports an outage, and reconnects by itself
-                    _assign(project, consumer, sources)
-                looked = time.monotonic()
+            for topic in sources.keys() - gathered.keys():
+                if time.monotonic() - looked[topic] > LOOK_AGAIN_SECONDS:
+                    with suppress(PipelineError):  # the client reports an outage, and reconnects by itself
+                        topics.follow(topic)
+                    looked[topic] = time.monotonic()
             message = consumer.poll(POLL_SECONDS)
             if message is not None and (error := message.error()):
                 if error.fatal():
@@ -60,8 +67,12 @@ def consume(project: "Project", stop: Callable[[], bool] = lambda: False) -> Ite
             for topic in list(gathered):
                 if len(gathered[topic]) >= settings.records or time.monotonic() >= due[topic]:
                     messages = gathered.pop(topic)
-                    partitions = _archive(project, sources[topic], messages)
-                    _commit(consumer, messages)
+                    ends = positions_after(messages)
+                    ends |= {part: BEGINNING for part in ends if topics.is_replaced(part)}
+                    starts = {part: topics.position(part) for part in ends}
+                    partitions = _archive(project, sources[topic], messages, starts, ends)
+                    topics.advance(ends)
+                    _commit(consumer, ends)
                     yield from partitions
 
 
@@ -84,12 +95,12 @@ def _consumer(project: "Project", settings: KafkaSettings) -> "Consumer":
         raise PipelineError("`consume` needs Kafka's client: install em-pipeline with its `kafka` extra.") from None
 
     options: dict[str, Any] = {
-        "auto.offset.reset": "earliest",
         "enable.metrics.push": False,
         **{key: expand(str(value), f"kafka.client.{key}") for key, value in settings.client.items()},
         "bootstrap.servers": expand(settings.servers, "kafka.servers"),
         "group.id": settings.group or f"em-pipeline-{project.name}",
         "enable.auto.commit": False,
+        "auto.offset.reset": "earliest",
         "logger": log,
     }
     try:
@@ -98,72 +109,40 @@ def _consumer(project: "Project", settings: KafkaSettings) -> "Consumer":
         raise PipelineError(f"pipeline.yaml: `kafka.client`: {error.args[0].str()}.") from None
 
 
-def _assign(project: "Project", consumer: "Consumer", topics: Iterable[str]) -> None:
-    """Starts reading whatever parts of the topics are not being read yet."""
-    from confluent_kafka import OFFSET_BEGINNING, KafkaException, TopicPartition
-
-    ends = {place: end for partition in project.ledger.read() for place, end in partition.offsets.items()}
-    assigned = {(part.topic, part.partition) for part in consumer.assignment()}
-    for topic in topics:
-        try:
-            found = consumer.list_topics(topic, ANSWER_SECONDS).topics[topic]
-        except KafkaException as error:
-            raise PipelineError(f"Kafka does not answer at `kafka.servers`: {error.args[0].str()}.") from None
-        if found.error:
-            raise PipelineError(f"The Kafka topic {topic} cannot be read: {found.error.str()}.")
-        for number in found.partitions:
-            if (topic, number) not in assigned:
-                start = ends.get(f"{topic}/{number}", OFFSET_BEGINNING)
-                consumer.incremental_assign([TopicPartition(topic, number, start)])
-
-
-def _archive(project: "Project", source: str, messages: list["Message"]) -> list[Partition]:
-    """Messages that are no records go into a partition of their own, which is refused and holds up no other."""
-    id_column, first = project.snapshot(source).id_column, messages[0]
-    name = f"{first.topic()}-{first.partition()}-{first.offset()}"
-    ends = {f"{topic}/{number}": end for (topic, number), end in _ends(messages).items()}
-    records: list[bytes] = []
-    unreadable: list[bytes] = []
-    for message in messages:
-        line = _line(message, id_column)
-        (records if _is_record(line, id_column) else unreadable).append(line)
-    files = [(ending, lines) for ending, lines in (("-unreadable", unreadable), ("", records)) if lines]
-    partitions = []
+def _archive(
+    project: "Project", source: str, messages: list["Message"], starts: dict[Part, Position], ends: dict[Part, Position]
+) -> list[Partition]:
+    """Messages that would have the partition refused go into one of their own."""
+    records, first = project.published().log, messages[0]
+    name, id_column = f"{first.topic()}-{first.partition()}-{first.offset()}", project.snapshot(source).id_column
     with tempfile.TemporaryDirectory() as scratch:
-        for ending, lines in files:
+
+        def written(lines: list[bytes], ending: str = "") -> Path:
             file = Path(scratch) / f"{name}{ending}.jsonl"
             file.write_bytes(b"\n".join(lines) + b"\n")
-            partitions.append(project.ledger.receive(source, file, ends if lines is files[-1][1] else None))
-    return partitions
+            return file
+
+        def are_accepted(lines: list[bytes]) -> bool:
+            with suppress(PipelineError):
+                read_rows(written(lines), source, records, project.config.sources[source], streamed=True, accept=False)
+                return True
+            return False
+
+        def received(file: Path, positions: dict[Part, Position]) -> Partition:
+            offsets = {str(part): position.offset for part, position in positions.items()}
+            marks = {str(part): position.mark for part, position in positions.items() if position.mark}
+            return project.ledger.receive(source, file, records, offsets, marks)
+
+        good, bad = sorted_out([line_of(one.key(), one.value(), id_column) for one in messages], are_accepted)
+        # Only the last file moves the offsets on, so that a kill between the two loses nothing.
+        partitions = [received(written(bad, "-unreadable"), starts if good else ends)] if bad else []
+        return [*partitions, received(written(good), ends)] if good else partitions
 
 
-def _line(message: "Message", id_column: str | None) -> bytes:
-    """A message without a value is Kafka's way to delete the record that its key names."""
-    value, key = message.value(), message.key()
-    if value is None:
-        deletion = {id_column: (key or b"").decode(errors="replace"), DELETED: True}
-        return json.dumps(deletion if id_column else None).encode()
-    return value.replace(b"\r", b" ").replace(b"\n", b" ")
-
-
-def _is_record(line: bytes, id_column: str | None) -> bool:
-    with suppress(ValueError, RecursionError):
-        if isinstance(record := json.loads(line.decode()), dict):
-            ids = [record[name] for name in spelled_like(id_column, record)] if id_column else ["by content"]
-            return any(str(given).strip() for given in ids if given is not None)
-    return False
-
-
-def _ends(messages: list["Message"]) -> dict[tuple[Any, Any], int]:
-    return {(message.topic(), message.partition()): (message.offset() or 0) + 1 for message in messages}
-
-
-def _commit(consumer: "Consumer", messages: list["Message"]) -> None:
+def _commit(consumer: "Consumer", ends: dict[Part, Position]) -> None:
     from confluent_kafka import KafkaException, TopicPartition
 
     try:
-        consumer.commit(
-            offsets=[TopicPartition(*part, end) for part, end in _ends(messages).items()], asynchronous=False
-        )
+        consumer.commit(offsets=[TopicPartition(*part, end.offset) for part, end in ends.items()], asynchronous=False)
     except KafkaException as error:  # the ledger has them
         log.warning("Kafka: the offsets were not committed: %s.", error.args[0].str())

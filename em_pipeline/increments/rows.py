@@ -1,7 +1,9 @@
 """A partition's file, read and checked against the source that it adds to."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,10 +16,11 @@ from em_pipeline.errors import PipelineError
 from em_pipeline.quality.checks import check_table, lines
 from em_pipeline.quality.custom import check_custom
 from em_pipeline.quality.rules import listed, require
-from em_pipeline.reading.columns import name_words
-from em_pipeline.reading.ids import find_id_column, keyed
+from em_pipeline.reading.columns import spelled_like
+from em_pipeline.reading.identity import with_known_ids
+from em_pipeline.reading.ids import find_id_column, keyed, recovered_ids
 from em_pipeline.reading.tables import file_format, read_table
-from em_pipeline.store.log import Snapshot
+from em_pipeline.store.log import RecordLog, Snapshot
 
 DELETED = "_deleted"
 TRUE = ["true", "t", "yes", "y", "1", "1.0"]
@@ -32,8 +35,9 @@ class Rows(NamedTuple):
     warnings: list[str]
 
 
-def read_rows(path: Path, source: str, snapshot: Snapshot, settings: Source, streamed: bool, accept: bool) -> Rows:
-    """In a file that was `streamed`, an id's last row wins. `accept` lets through a file that lacks columns."""
+def read_rows(path: Path, source: str, log: RecordLog, settings: Source, streamed: bool, accept: bool) -> Rows:
+    """In a file that was `streamed`, an id's last row wins. `accept` lets through lacking columns and doubtful ids."""
+    snapshot = log.index.snapshots[source]
     encoding = "utf-8" if streamed else settings.encoding
     table = _in_source_spelling(read_table(path, encoding, settings.sheet), snapshot.columns)
     id_column = snapshot.id_column and find_id_column(table, snapshot.id_column, str(path))
@@ -50,26 +54,35 @@ def read_rows(path: Path, source: str, snapshot: Snapshot, settings: Source, str
     of_rows = [expectation for expectation in settings.expectations if ABOUT_EACH_ROW.match(expectation.type)]
     checks = [] if deleted.all() else check_custom(table[~deleted], of_rows, source, str(path))
     require(checks)
-    return Rows(keyed(table, id_column), deleted, warnings + [check.problem for check in checks if check.problem])
-
-
-def spelled_like(column: str, names: Iterable[str]) -> list[str]:
-    """The names that differ from the column's only in case and punctuation, or else the column's own."""
-    alike = [name for name in names if _letters(name) == _letters(column) and name.lower() != DELETED]
-    return [column] if column in alike else alike
-
-
-def _letters(name: str) -> str:
-    return "".join(name_words(name))
+    rows = _identified(keyed(table, id_column), path, source, log, accept)
+    return Rows(rows, deleted, warnings + [check.problem for check in checks if check.problem])
 
 
 def _in_source_spelling(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    """Spellings that no row fills twice are one column, as in JSON from two programs."""
     others = [name for name in table.columns if name not in columns]
-    spelling = {name: DELETED for name in others if name.lower() == DELETED and DELETED not in table.columns}
-    for column in columns:
-        if column not in table.columns and len(alike := spelled_like(column, others)) == 1:
-            spelling[alike[0]] = column
-    return table.rename(columns=spelling)
+    marks = [name for name in others if name.lower() == DELETED]
+    others = [name for name in others if name not in marks]
+    spellings = {DELETED: marks} | {column: spelled_like(column, others) for column in columns}
+    for column, names in spellings.items():
+        names = [name for name in dict.fromkeys([column, *names]) if name in table.columns]
+        if names not in ([], [column]) and (table[names] != "").sum(axis="columns").le(1).all():
+            table = table.drop(columns=names).assign(**{column: reduce(add, (table[name] for name in names))})
+    return table
+
+
+def _identified(rows: pd.DataFrame, path: Path, source: str, log: RecordLog, accept: bool) -> pd.DataFrame:
+    if log.index.snapshots[source].id_column is None:
+        return with_known_ids(rows, log.known_rows(source))
+    known = log.seen_ids[source]
+    new = rows.index[known.get_indexer(rows.index) < 0].to_series()
+    numbers = new[new.str.fullmatch(r"\s*\d+(\.0+)?\s*")]
+    if len(numbers) and not accept and (respelled := recovered_ids(numbers, known).notna().sum()):
+        raise PipelineError(
+            f"{path} has {respelled:,} of the ids of {source} in another spelling, as when a spreadsheet turns 007 "
+            "into 7. Export it again with the ids as text, or use --accept if they are other records."
+        )
+    return rows
 
 
 def _deletions(table: pd.DataFrame, path: Path) -> NDArray[np.bool_]:

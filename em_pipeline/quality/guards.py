@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
+import pandas as pd
+
 from em_pipeline.config.model import Guards
 from em_pipeline.quality.rules import Check, Rule, listed
+from em_pipeline.reading.ids import recovered_ids
 from em_pipeline.store.log import Snapshot
 
 ACCEPT_TAG = "em-pipeline/accept"
@@ -17,10 +20,12 @@ SMALL_ENTITY = 20
 
 NOT_TRUNCATED = Rule(name="not_truncated", description="The table has about as many rows as when last published.")
 COLUMNS_KEPT = Rule(name="columns_kept", description="The table has every column that it had when last published.")
+IDS_KEPT = Rule(name="ids_kept", description="The table's rows have the ids that they had when last published.")
+SOURCES_KEPT = Rule(name="sources_kept", description="Every source that was last published is still there.")
 MATCH_RATE_HELD = Rule(name="match_rate_held", description="The share of records with a match has not collapsed.")
 NO_GIANT = Rule(name="no_giant_entity", description="The largest entity has not exploded.")
 
-SOURCE_GUARDS = [NOT_TRUNCATED, COLUMNS_KEPT]
+SOURCE_GUARDS = [NOT_TRUNCATED, COLUMNS_KEPT, IDS_KEPT]
 RESULT_GUARDS = [MATCH_RATE_HELD, NO_GIANT]
 
 
@@ -33,6 +38,39 @@ def guard_source(
     if before and (lost := [repr(column) for column in before.columns if column not in columns]):
         narrowed = f"The source {source} has lost the column{'s' * (len(lost) > 1)} {listed(lost)}."
     return [_outcome(NOT_TRUNCATED, truncated), _outcome(COLUMNS_KEPT, narrowed)]
+
+
+def id_turnover(now: pd.Index, before: pd.Index) -> dict[str, int]:
+    """How many ids gave way to others, and how many of those only to another spelling, as 007 does to 7."""
+    gone, new = before[now.get_indexer(before) < 0], now[before.get_indexer(now) < 0]
+    respelled = int(recovered_ids(new.to_series(), gone).notna().sum())
+    return {"ids replaced": min(len(gone), len(new)), "ids respelled": respelled}
+
+
+def guard_ids(source: str, turnover: Mapping[str, int], before: Snapshot | None, limits: Guards) -> Check:
+    replaced, respelled = turnover.get("ids replaced", 0), turnover.get("ids respelled", 0)
+    problem = None
+    if respelled:
+        problem = (
+            f"The source {source} has {respelled:,} of its ids in another spelling, as when a spreadsheet turns 007 "
+            "into 7. Export it again with the ids as text, or these records lose their entity ids and their labels."
+        )
+    elif before and replaced > max(limits.max_ids_replaced * before.rows, TOO_FEW_TO_JUDGE):
+        cause = "Check its id column" if before.id_column else "Without an id column, an edited row is a new record"
+        problem = (
+            f"The source {source} has new ids in place of {replaced:,} of its {before.rows:,}, whose records would "
+            f"lose their entity ids and their labels. {cause}."
+        )
+    return _outcome(IDS_KEPT, problem)
+
+
+def guard_sources(now: Sequence[str], before: Sequence[str]) -> Check:
+    lost = listed([source for source in before if source not in now])
+    problem = (
+        f"pipeline.yaml no longer has the source {lost}, under whose name its entity ids, partitions and answers are "
+        "kept. If you renamed it, put the old name back under `sources`: its `path` can stay the new one."
+    )
+    return _outcome(SOURCES_KEPT, problem if lost else None)
 
 
 def guard_result(now: Mapping[str, float], before: Mapping[str, float] | None, limits: Guards) -> list[Check]:

@@ -17,6 +17,13 @@ def name_words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
+def spelled_like(name: str, names: Iterable[str]) -> list[str]:
+    """The name itself if it is among the names, or else those that differ from it only in case and punctuation."""
+    letters = "".join(name_words(name))
+    alike = [other for other in names if "".join(name_words(other)) == letters]
+    return [name] if name in alike else alike
+
+
 def distinct_names(names: Sequence[str], reserved: Iterable[str] = ()) -> list[str]:
     """A name that is repeated or reserved gets a number, `phone_2`, so that no column hides another."""
     used, distinct = set(reserved), []

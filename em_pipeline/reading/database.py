@@ -1,5 +1,6 @@
 """One transaction on a user's database, whose failures are told without passwords or record values."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,12 @@ from em_pipeline.errors import PipelineError
 CONNECT_SECONDS = 10
 # The classes of SQLSTATE whose messages speak only of connections, names, rights and resources. Others quote data.
 PLAIN_STATES = ("08", "0A", "25", "28", "2B", "3D", "3F", "40", "42", "53", "54", "55", "57")
+# The same for messages that come without a state: SQLite's, and those of a connection that was lost.
+PLAIN = re.compile(
+    r"no such |near .*: syntax error|ambiguous column|incomplete input|error in view|too many |database |disk I/O"
+    r"|attempt to write|unable to open|server closed|SSL "
+)
+SQLITE_NOT_UTF8 = re.compile(r"Could not decode to UTF-8 column '(.*?)' with text")
 
 
 @contextmanager
@@ -26,15 +33,19 @@ def transaction(url: str, doing: str, writes: bool) -> Iterator[sa.Connection]:
         engine = sa.create_engine(address, poolclass=sa.NullPool, hide_parameters=True)
     except (ImportError, sa.exc.ArgumentError):
         raise PipelineError(f"{failure}: no driver for {address.drivername} is installed.") from None
+    is_connected = False
     try:
         with engine.connect() as connection:
+            is_connected = True
             if backend == "postgresql":
                 connection.execution_options(postgresql_readonly=not writes)
+            elif backend == "sqlite" and writes:  # its driver would begin only at the first change to rows
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
             if writes:
                 connection.commit()
     except (sa.exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
-        raise PipelineError(f"{failure}: {_cause(error, address)}.") from None
+        raise PipelineError(f"{failure}: {_cause(error, address, is_connected)}.") from None
 
 
 def _parsed(url: str, doing: str) -> sa.URL:
@@ -55,13 +66,17 @@ def _parsed(url: str, doing: str) -> sa.URL:
     return address
 
 
-def _cause(error: Exception, address: sa.URL) -> str:
+def _cause(error: Exception, address: sa.URL, is_connected: bool) -> str:
     original = getattr(error, "orig", None) or error
-    state = getattr(original, "pgcode", None)
-    plain = state.startswith(PLAIN_STATES) if state else type(original).__name__ == "OperationalError"
-    if not plain:
-        return f"the database reported {type(original).__name__}. Its own log has the details"
     cause = str(original).strip().partition("\n")[0].rstrip(".")
+    if undecodable := SQLITE_NOT_UTF8.match(cause):
+        return f"the column {undecodable[1]!r} holds text that is not UTF-8"
+    if state := getattr(original, "pgcode", None):
+        is_plain = state.startswith(PLAIN_STATES)
+    else:
+        is_plain = type(original).__name__ == "OperationalError" and (not is_connected or bool(PLAIN.match(cause)))
+    if not is_plain:
+        return f"the database reported {type(original).__name__}, in words that may quote a record"
     for secret in filter(None, [address.password, *address.normalized_query.get("password", ())]):
         cause = cause.replace(secret, "***")
     return cause

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from em_pipeline.errors import PipelineError, suggestion
-from em_pipeline.reading.columns import name_words
+from em_pipeline.reading.columns import name_words, spelled_like
 from em_pipeline.reading.values import TEXT
 
 # Names that say "this row's id" and nothing else.
@@ -26,9 +26,8 @@ ROWS_THAT_SHOW_A_KEY = 20  # in fewer, a foreign key may not repeat by chance
 def find_id_column(table: pd.DataFrame, named: str | None, where: str) -> str | None:
     """A column that is plainly the id is returned even if it has blanks or repeats, for the checks to report."""
     if named is not None:
-        alike = [column for column in table.columns if name_words(column) == name_words(named)]
-        if named in table.columns or len(alike) == 1:
-            return named if named in table.columns else alike[0]
+        if len(alike := spelled_like(named, table.columns)) == 1:
+            return alike[0]
         # The columns are not listed: in a file without a header, they are a record's values.
         hint = suggestion(named, table.columns) or " Check its header, and the name."
         raise PipelineError(f"{where} has no id column {named!r}.{hint}")
@@ -69,11 +68,11 @@ def _faults(ids: pd.Series) -> int:
 def keyed(table: pd.DataFrame, id_column: str | None) -> pd.DataFrame:
     """The table indexed by id, without its id column."""
     if id_column is None:
-        return table.set_axis(_content_ids(table))
+        return table.set_axis(content_ids(table))
     return table.drop(columns=id_column).set_axis(pd.Index(table[id_column], name="id"))
 
 
-def _content_ids(table: pd.DataFrame) -> pd.Index:
+def content_ids(table: pd.DataFrame) -> pd.Index:
     """Neither the order of rows and columns, nor the headers' case, nor a new empty column changes these ids."""
     nothing = pa.scalar("", TEXT)
     cells = [pa.repeat(nothing, len(table))]
@@ -87,3 +86,13 @@ def _content_ids(table: pd.DataFrame) -> pd.Index:
     copies = ids[ids.duplicated()]
     ids[copies.index] = copies + "-" + (copies.groupby(copies).cumcount() + 2).astype("str")
     return pd.Index(ids, name="id")
+
+
+def recovered_ids(written: pd.Series, known: pd.Index) -> pd.Series:
+    """The one known id that a spreadsheet would have turned into each of these: 007 into 7, 12 into 12.0."""
+
+    def plain(ids: pd.Series) -> pd.Series:
+        return ids.str.strip().str.replace(r"^0*(\d+)(?:\.0+)?$", r"\1", regex=True)
+
+    originals = pd.Series(known, index=plain(known.to_series()))
+    return plain(written).map(originals[~originals.index.duplicated(keep=False)]).astype("str")

@@ -10,6 +10,7 @@ import pandas as pd
 
 from em_pipeline.errors import PipelineError
 from em_pipeline.reading.columns import name_words
+from em_pipeline.reading.ids import recovered_ids
 from em_pipeline.reading.tables import file_format, read_table
 from em_pipeline.writing.spreadsheet import unguarded
 
@@ -49,7 +50,7 @@ def read_pairs(path: Path | str, sources: list[str], known_ids: KnownIds | None 
         for source in known.keys() & set(owner.unique()):
             lost = (owner == source) & (known[source].get_indexer(pd.Index(ids)) < 0)
             if lost.any():
-                ids[lost] = _recovered(written[lost], known[source]).fillna(ids[lost])
+                ids[lost] = recovered_ids(written[lost], known[source]).fillna(ids[lost])
         pairs[f"{side}_source"], pairs[f"{side}_id"] = owner, ids
     itself = (pairs["left_source"] == pairs["right_source"]) & (pairs["left_id"] == pairs["right_id"])
     _refuse(itself & ~same, where, "a record cannot differ from itself. Correct an id, or remove the row.")
@@ -147,13 +148,3 @@ def _source_in_name(column: str, sources: list[str]) -> str | None:
 
     best, second = sorted(sources, key=likeness, reverse=True)[:2]
     return best if likeness(best) > likeness(second) else None
-
-
-def _recovered(written: pd.Series, known: pd.Index) -> pd.Series:
-    """The one known id that a spreadsheet would have turned into each of these: 007 into 7, 12 into 12.0."""
-
-    def plain(ids: pd.Series) -> pd.Series:
-        return ids.str.strip().str.replace(r"^0*(\d+)(?:\.0+)?$", r"\1", regex=True)
-
-    originals = pd.Series(known, index=plain(known.to_series()))
-    return plain(written).map(originals[~originals.index.duplicated(keep=False)]).astype("str")

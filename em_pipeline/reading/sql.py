@@ -1,5 +1,8 @@
 """A SQL table or query as a table of text."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import pandas as pd
 import pyarrow as pa
 import sqlalchemy as sa
@@ -18,7 +21,7 @@ def read_sql(url: str, table: str | None = None, query: str | None = None) -> pd
     if (table is None) == (query is None):
         raise PipelineError("A SQL source needs either a table or a query, and not both.")
     where = "the query" if table is None else f"the table {table}"
-    with transaction(url, f"read {where}", writes=False) as connection:
+    with transaction(url, f"read {where}", writes=False) as connection, _dates_in_range(where):
         if table is None:
             result = connection.exec_driver_sql(
                 str(query), execution_options={"no_parameters": True, "stream_results": True}
@@ -35,3 +38,15 @@ def read_sql(url: str, table: str | None = None, query: str | None = None) -> pd
             limits.check_size(size, f"The result of {where}")
     columns = [pa.chunked_array([batch[place] for batch in batches], TEXT) for place in range(len(names))]
     return frame_of(names, columns, f"The result of {where}")
+
+
+@contextmanager
+def _dates_in_range(where: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if "out of range" not in str(error) and "must be in 1..9999" not in str(error):
+            raise
+        raise PipelineError(
+            f"Cannot read {where}: a date is outside the years 1 to 9999. Correct it, or select its column as text."
+        ) from None

@@ -83,7 +83,7 @@ def locked(path: Path, waiting: str | None = None) -> Iterator[None]:
 
 
 def is_locked(path: Path) -> bool:
-    with path.open("a") as file:
+    with path.open("a+") as file:  # on NFS, a shared lock needs a file that is open for reading
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:

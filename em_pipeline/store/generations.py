@@ -11,6 +11,7 @@ A writer holds the lock, builds the next generation beside the current one and s
 
 import json
 import os
+import shutil
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import datetime
@@ -53,6 +54,7 @@ class Store:
         self.folder = project / "store"
         self.output = project / "output"
         self._current = self.folder / "current"
+        self._output_target = (self._current / "output").relative_to(project)
         self._format = self.folder / "format.json"
         if self._format.exists():
             self._check_format()
@@ -71,13 +73,8 @@ class Store:
         for draft in self.folder.glob(".draft-*"):
             remove(draft)
         manifest = self.manifest()
-        if manifest and not self._current.is_symlink():  # the copy followed the links, so they are folders now
-            generation = self.path(manifest.generation)
-            remove(self._current)
-            self._current.symlink_to(generation.relative_to(self.folder))
-            if self.output.is_dir() and not self.output.is_symlink():
-                remove(generation / "output")
-                self.output.rename(generation / "output")
+        if manifest and not self._current.is_symlink():
+            self._restore_links(self.path(manifest.generation))
         if self.output.is_dir() and not self.output.is_symlink() and not any(self.output.iterdir()):
             self.output.rmdir()
         if self.output.exists() and self.output.resolve() != (self._current / "output").resolve():
@@ -89,17 +86,13 @@ class Store:
 
     def manifest(self) -> Manifest | None:
         """The current generation's, or None before the first commit."""
-        if not os.path.lexists(self._current):
-            if any(path.name != "1" for path in self.folder.glob("generations/[0-9]*")):
-                raise PipelineError(
-                    f"{self._current} is missing. Restore it as a link to the highest-numbered folder in generations/."
-                )
+        if (folder := self._current_folder()) is None:
             return None
         try:
-            return Manifest.model_validate_json((self._current / "manifest.json").read_bytes())
+            return Manifest.model_validate_json((folder / "manifest.json").read_bytes())
         except (FileNotFoundError, NotADirectoryError, ValidationError):
             raise PipelineError(
-                f"{self._current / 'manifest.json'} is missing or damaged. Restore {self.folder} from a backup."
+                f"{folder / 'manifest.json'} is missing or damaged. Restore {self.folder} from a backup."
             ) from None
 
     def path(self, generation: int) -> Path:
@@ -143,6 +136,23 @@ class Store:
         indexes = [*keep, *(Manifest.model_validate_json(path.read_bytes()).log for path in paths)]
         keep_only(self.folder / "log", {segment.file for index in indexes for segment in index.segments})
 
+    def _current_folder(self) -> Path | None:
+        """In a copy that lost the link it is the newest generation, which got its number only once it was whole."""
+        if self._current.is_symlink() or (self._current / "manifest.json").exists():
+            return self._current
+        numbers = [int(path.name) for path in self.folder.glob("generations/*") if path.name.isdigit()]
+        return self.path(max(numbers)) if numbers else None
+
+    def _restore_links(self, generation: Path) -> None:
+        """A copy may have left the links out, followed them, or made each a file that holds its target."""
+        if self.output.is_dir() and not self.output.is_symlink():
+            shutil.copytree(self.output, generation / "output", dirs_exist_ok=True)
+            remove(self.output)
+        elif self.output.is_file() and self.output.read_bytes() == bytes(self._output_target):
+            remove(self.output)
+        remove(self._current)
+        self._current.symlink_to(generation.relative_to(self.folder))
+
     def _carry_over(self, previous: Manifest, output: Path) -> None:
         """Files that the user saved in output/ stay there."""
         old = self.path(previous.generation) / "output"
@@ -153,7 +163,7 @@ class Store:
 
     def _link_output(self) -> None:
         if not self.output.is_symlink():
-            self.output.symlink_to((self._current / "output").relative_to(self.output.parent))
+            self.output.symlink_to(self._output_target)
 
     def _check_format(self) -> None:
         try:

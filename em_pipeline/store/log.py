@@ -14,6 +14,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from em_pipeline.errors import PipelineError
+from em_pipeline.reading.identity import copy_order, renamed_columns
 from em_pipeline.records.table import Records
 from em_pipeline.store.files import content_digest, draft_in, flush
 
@@ -71,12 +72,35 @@ class RecordLog:
     def segment(self, source: str, partition: str | None) -> Segment | None:
         return next((old for old in self.index.segments if (old.source, old.partition) == (source, partition)), None)
 
+    def own_rows(self, source: str) -> pd.DataFrame:
+        """The source's table as it was last read."""
+        own = self.segment(source, None)
+        assert own
+        entries = self._entries_of(own)
+        return _rows(entries[~entries["deleted"]])
+
+    def known_rows(self, source: str) -> pd.DataFrame:
+        """The source's own rows and then its partitions', current or not, in the columns of its last table."""
+        own = self.own_rows(source)
+        parts = [own, *(_rows(self._entries_of(segment)) for segment in self._partitions_of(source))]
+        rows = pd.concat(part.iloc[copy_order(part.index)] for part in parts)[own.columns].fillna("").astype("str")
+        return rows[~rows.assign(**{"": rows.index}).duplicated()] if len(parts) > 1 else rows
+
+    def still_stands(self, segment: Segment) -> bool:
+        """Whether the segment has the last word on each of its ids."""
+        if segment.source not in self.index.snapshots:
+            return False
+        latest = self._latest[segment.source]["sequence"]
+        return bool((latest[self._entries_of(segment).index] == segment.sequence).all())
+
     def with_snapshot(self, source: str, rows: pd.DataFrame, snapshot: Snapshot) -> "RecordLog":
         """Takes in a source's table, indexed by id. Only its differences from its previous one get a new sequence."""
-        sequence = self.index.next_sequence
+        sequence, log = self.index.next_sequence, self
         entries = _entries(rows.sort_index(), sequence, deleted=False)
         if previous := self.segment(source, None):
-            old = self._entries_of(previous)
+            renamed = renamed_columns(self.own_rows(source), rows, by_id=True)
+            log = self._with_partitions_renamed(source, renamed)
+            old = _renamed(self._entries_of(previous), renamed)
             live = old[~old["deleted"]].sort_index()
             # A column that was added or dropped is no news about a record.
             shared = [column for column in entries.columns if column.startswith(ROW) and column in old.columns]
@@ -86,7 +110,7 @@ class RecordLog:
             if len(gone):
                 gone = gone.assign(sequence=gone["sequence"].where(gone["deleted"], sequence), deleted=True)
                 entries = pd.concat([entries, gone])
-        log = self._with_segment(source, None, sequence, entries)
+        log = log._with_segment(source, None, sequence, entries)
         log.index.snapshots[source] = snapshot
         return log
 
@@ -96,9 +120,7 @@ class RecordLog:
         """Takes in a partition's rows, indexed by distinct ids. A known partition is corrected, at its old sequence."""
         previous = self.segment(source, partition)
         sequence = previous.sequence if previous else self.index.next_sequence
-        log = self._with_segment(source, partition, sequence, _entries(rows, sequence, deleted))
-        log.index.segments[-1].content = content
-        return log
+        return self._with_segment(source, partition, sequence, _entries(rows, sequence, deleted), content)
 
     def with_sources(self, sources: list[str]) -> "RecordLog":
         """Leaves out every other source. One that has partitions keeps its segments, in case it comes back."""
@@ -115,7 +137,20 @@ class RecordLog:
             tables[source] = _rows(live).reindex(columns=self.index.snapshots[source].attributes).fillna("")
         return Records({source: table.astype("str") for source, table in tables.items()})
 
-    def _with_segment(self, source: str, partition: str | None, sequence: int, entries: pd.DataFrame) -> "RecordLog":
+    def _partitions_of(self, source: str) -> list[Segment]:
+        return [old for old in self.index.segments if old.source == source and old.partition is not None]
+
+    def _with_partitions_renamed(self, source: str, renamed: dict[str, str]) -> "RecordLog":
+        """The source's partitions follow its columns to their new names."""
+        log = self
+        for segment in self._partitions_of(source) if renamed else []:
+            entries = _renamed(self._entries_of(segment), renamed)
+            log = log._with_segment(source, segment.partition, segment.sequence, entries, segment.content)
+        return log
+
+    def _with_segment(
+        self, source: str, partition: str | None, sequence: int, entries: pd.DataFrame, content: str | None = None
+    ) -> "RecordLog":
         with draft_in(self.folder) as draft:
             entries.to_parquet(draft, index=True)
             flush(draft)
@@ -125,7 +160,9 @@ class RecordLog:
         index = self.index.model_copy(deep=True)
         previous = self.segment(source, partition)
         index.segments = [segment for segment in index.segments if segment != previous]
-        index.segments.append(Segment(source=source, partition=partition, sequence=sequence, file=file))
+        index.segments.append(
+            Segment(source=source, partition=partition, sequence=sequence, file=file, content=content)
+        )
         index.next_sequence = max(index.next_sequence, sequence + 1)
         return RecordLog(self.folder, index, self._read)
 
@@ -157,3 +194,8 @@ def _entries(rows: pd.DataFrame, sequence: int, deleted: bool | np.ndarray) -> p
 
 def _rows(entries: pd.DataFrame) -> pd.DataFrame:
     return entries.drop(columns=["sequence", "deleted"]).rename(columns=lambda column: column.removeprefix(ROW))
+
+
+def _renamed(entries: pd.DataFrame, renamed: dict[str, str]) -> pd.DataFrame:
+    names = {ROW + old: ROW + new for old, new in renamed.items() if ROW + old in entries.columns}
+    return entries.drop(columns=list(names.values()), errors="ignore").rename(columns=names)

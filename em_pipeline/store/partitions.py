@@ -18,7 +18,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from em_pipeline.errors import PipelineError, suggestion
 from em_pipeline.reading.limits import check_size
 from em_pipeline.store.files import content_digest, draft_in, flush, locked, remove, replace_file
-from em_pipeline.store.log import LogIndex
+from em_pipeline.store.log import LogIndex, RecordLog
 
 MAX_NAME_BYTES = 200
 
@@ -31,11 +31,11 @@ class Partition(BaseModel):
     source: str
     name: str  # of the file that arrived
     arrived: datetime
-    first_content: str  # names the bytes that arrived
     file: str  # its newest version, in the archive
     content: str  # names that version's bytes
     refusal: str | None = None
     offsets: dict[str, int] = {}  # if it was cut from Kafka: where to go on reading, by <topic>/<number>
+    marks: dict[str, str] = {}  # name the message before each of those offsets
 
 
 LEDGER = TypeAdapter(list[Partition])
@@ -86,16 +86,23 @@ class Ledger:
 
         return [(partition, state(place, partition)) for place, partition in enumerate(partitions)]
 
-    def receive(self, source: str, file: Path, offsets: Mapping[str, int] | None = None) -> Partition:
-        """Archives a copy of the file, on the disk. The last file of this name over again is the same partition."""
-        name = _usable_name(file.name)
+    def receive(
+        self,
+        source: str,
+        file: Path,
+        log: RecordLog | None,
+        offsets: Mapping[str, int] | None = None,
+        marks: Mapping[str, str] | None = None,
+    ) -> Partition:
+        """Archives a copy of the file, on the disk. A true repeat is the same partition. `log` is the published one."""
+        name, offsets, marks = _usable_name(file.name), dict(offsets or {}), dict(marks or {})
         with self._editing() as partitions, self._copy_of(file) as (copy, content):
             last = next((old for old in reversed(partitions) if (old.source, old.name) == (source, name)), None)
-            if last and content == last.content:
+            is_same = last and (last.content, last.offsets, last.marks) == (content, offsets, marks)
+            if last and is_same and not self._is_overtaken(last, partitions, log):
                 if not self.path(last).exists():
                     self._archive(copy, last.file)
                 last.refusal = None  # the checks may have changed
-            if last and content in (last.first_content, last.content):
                 return last
             key = self._archive(copy, _free_name(source, name, partitions))
             partition = Partition(
@@ -103,10 +110,10 @@ class Ledger:
                 source=source,
                 name=name,
                 arrived=datetime.now(UTC),
-                first_content=content,
                 file=key,
                 content=content,
-                offsets=dict(offsets or {}),
+                offsets=offsets,
+                marks=marks,
             )
             partitions.append(partition)
             return partition
@@ -132,6 +139,17 @@ class Ledger:
             for partition in partitions:
                 if (partition.key, partition.content) == (refused.key, refused.content):  # else corrected meanwhile
                     partition.refusal = reason
+
+    def _is_overtaken(self, partition: Partition, partitions: list[Partition], log: RecordLog | None) -> bool:
+        """Whether anything since, or still to come, may have changed a record that the partition wrote."""
+        if content_digest(self.path(partition)) not in (partition.content, None):  # mended where it lies
+            return True
+        later = [old for old in partitions[partitions.index(partition) + 1 :] if old.source == partition.source]
+        segment = log.segment(partition.source, partition.key) if log else None
+        if not (log and segment and segment.content == partition.content):
+            return bool(later)
+        waiting = [old for old, state in self.states(log.index) if state == "waiting"]
+        return any(old.source == partition.source for old in waiting) or not log.still_stands(segment)
 
     @contextmanager
     def lock(self) -> Iterator[None]:

@@ -87,12 +87,26 @@ def test_a_correction_replaces_its_partition_and_later_ones_still_win(project, t
     person(project, 0, email="mended").to_parquet(tmp_path / "mended.parquet")
     project.apply(tmp_path / "mended.parquet", replace="one")
     assert emails(project).to_dict() == original.to_dict() | {a: "second"}
-    assert not project.apply(tmp_path / "one.csv", "crm").changed  # the faulty file, delivered again
 
     write(project.folder / "store/partitions/crm/two.csv", person(project, 1, email="in place"))
     assert "Applied crm/two.csv" in invoke("backfill", "--from", "one", "--project", project.folder).output
     assert emails(project).to_dict() == original.to_dict() | {a: "mended", b: "in place"}
     assert states(project) == [("crm/one.csv", "applied"), ("crm/two.csv", "applied")]
+
+
+def test_a_run_applies_what_waits_before_what_the_source_says_now(project):
+    crm, (a, b) = read(project.folder / "crm.csv"), read(project.folder / "crm.csv")["id"][:2]
+    configure(project.folder, labels=["missing.csv"])
+    with pytest.raises(PipelineError, match="there is no file"):
+        project.apply(crm[:2].assign(email="partition"), "crm")
+    configure(project.folder, labels=[])
+    write(project.folder / "inbox/crm/bad.csv", person(project, 0), person(project, 0))
+    write(project.folder / "crm.csv", crm[:1].assign(email="source"), crm[1:])
+
+    result = invoke("run", "--project", project.folder)
+    assert result.exit_code == 0 and "The partition crm/bad.csv was refused" in result.output
+    assert states(project) == [("crm/frame.parquet", "applied"), ("crm/bad.csv", "refused")]
+    assert emails(project)[[a, b]].tolist() == ["source", "partition"]
 
 
 def test_a_refused_file_holds_up_nothing_and_keeps_its_place(project):

@@ -61,12 +61,12 @@ NAMES = st.sampled_from(["a.csv", "A.csv", "a~2.csv", "a.csv.gz", "a...b.csv", "
 @given(st.lists(st.tuples(NAMES, st.sampled_from(["x", "y"])), max_size=8))
 def test_every_new_file_gets_a_key_of_its_own_and_a_repeat_gets_none(tmp_path_factory, files):
     folder = tmp_path_factory.mktemp("ledger")
-    ledger, last, expected = Ledger(folder), {}, []
+    ledger, last, expected = Ledger(folder), None, []
     for name, text in files:
         (folder / name).write_text(text)
-        ledger.receive("crm", folder / name)
-        expected += [text] * (last.get(name) != text)
-        last[name] = text
+        ledger.receive("crm", folder / name, log=None)
+        expected += [text] * (last != (name, text))
+        last = name, text
     assert [ledger.path(partition).read_text() for partition in ledger.read()] == expected
     dg.StaticPartitionsDefinition([partition.key.lower() for partition in ledger.read()])  # valid and distinct
 

@@ -147,4 +147,7 @@ def test_old_state_is_pruned(folder):
     assert counts[2] == counts[3] == counts[4]
     with open_instance(Project(folder)) as instance:
         assert instance.get_runs_count(dg.RunsFilter(tags={PROJECT_TAG: folder.name})) == 3
+        with instance.event_log_storage.index_connection() as connection:
+            checked = connection.exec_driver_sql("select run_id from asset_check_executions").scalars()
+            assert set(checked) == set(instance.get_run_ids())
     assert (folder / "output/notes.txt").read_text() == "mine"

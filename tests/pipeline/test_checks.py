@@ -23,6 +23,7 @@ def failed_checks(result):
         (lambda rows: pd.concat([rows.iloc[:1], rows]), "ids_unique", "repeated values, on lines 2, 3"),
         (lambda rows: rows.iloc[:50], "not_truncated", "it has 50 rows, and had"),
         (lambda rows: rows.iloc[:, :-1], "columns_kept", "has lost the column"),
+        (lambda rows: rows.assign(id=rows["id"].str[1:]), "ids_kept", "has new ids in place of"),
     ],
 )
 def test_a_bad_source_stops_the_run_and_leaves_the_results(folder, change, check, message):

@@ -181,6 +181,22 @@ def test_a_copy_that_followed_the_links_still_works(folder, tmp_path):
     assert ("crm", "C1") in entity_ids(copy)
 
 
+@pytest.mark.parametrize("links", ["left out", "files", "output made anew"])
+def test_a_copy_without_its_links_opens_whole(folder, links):
+    (folder / "output/notes.txt").write_text("mine")
+    expected = contents(folder / "output")
+    for link in (folder / "output", folder / "store/current"):
+        target = link.readlink()
+        link.unlink()
+        if links == "files":
+            link.write_text(str(target))
+    if links == "output made anew":
+        (folder / "output").mkdir()
+        (folder / "output/more.txt").write_bytes(expected.setdefault("more.txt", b"mine too"))
+    assert not Project(folder).run().changed
+    assert contents(folder / "output") == expected
+
+
 @pytest.mark.parametrize("name", ["manifest.json", "entity_ids.parquet"])
 def test_damaged_ids_are_never_handed_out_afresh(folder, name):
     (folder / "store/current" / name).write_text("damaged")
