@@ -1,11 +1,6 @@
-"""The user's own expectations for a source, from pipeline.yaml.
+"""The user's own expectations for a source, from pipeline.yaml. Great Expectations sees a blank as null."""
 
-A table is all text, so Great Expectations sees a blank as null, and numbers or dates where it compares amounts.
-"""
-
-import re
 from collections.abc import Sequence
-from typing import Any
 
 import pandas as pd
 
@@ -14,8 +9,8 @@ from em_pipeline.errors import PipelineError, suggestion
 from em_pipeline.quality.checks import lines
 from em_pipeline.quality.expectations import validate
 from em_pipeline.quality.rules import Check, Rule
+from em_pipeline.quality.typed_values import NotComparableError, typed
 
-ABOUT_AMOUNTS = re.compile(r"_(values|min|max|mean|median|sum|stdev)_to_be_between|z_scores|sum_to_equal")
 COLUMN_KEYS = ("column", "column_A", "column_B", "column_list")
 
 
@@ -47,20 +42,12 @@ def _failure(table: pd.DataFrame, expectation: Expectation) -> str | None:
     for column in named:
         if column not in table.columns:
             return f"there is no column {column!r}.{suggestion(column, table.columns)}"
-    frame = table if "row_condition" in arguments or not named else table[named]
+    frame = table if "row_condition" in arguments or not named else table[list(dict.fromkeys(named))]
     frame = frame.where(frame != "").reset_index(drop=True)
-    if ABOUT_AMOUNTS.search(expectation.type):
-        bounds = {key: arguments[key] for key in ("min_value", "max_value") if arguments.get(key) is not None}
-        dated = not all(isinstance(bound, int | float) for bound in bounds.values())
-        if dated:
-            arguments |= {key: _day(bound, key) for key, bound in bounds.items()}
-        for column in named:
-            amounts = _days(frame[column]) if dated else pd.to_numeric(frame[column], errors="coerce")
-            if rows := list(frame.index[amounts.isna() & frame[column].notna()]):
-                return f"{column!r} is not {'an ISO date' if dated else 'a number'} on {lines(table, rows)}."
-            frame[column] = amounts
-    elif isinstance(arguments.get("value_set"), list):
-        arguments["value_set"] = _as_text(arguments["value_set"])
+    try:
+        frame, arguments = typed(frame, named, expectation.type, arguments)
+    except NotComparableError as error:
+        return f"{error.column!r} is not {error.kind} on {lines(table, error.rows)}."
     result = validate(frame, expectation.type, arguments)
     if result.success:
         return None
@@ -70,26 +57,11 @@ def _failure(table: pd.DataFrame, expectation: Expectation) -> str | None:
     return "the table does not meet it." if result.result else "its arguments do not suit the column's values."
 
 
-def _days(texts: pd.Series) -> pd.Series:
-    moments = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
-    return (moments - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.days
-
-
-def _day(bound: object, key: str) -> int:
-    day = _days(pd.Series([str(bound)])).iloc[0]
-    if pd.isna(day):
-        raise PipelineError(f"`{key}` must be a number, or a date such as 2024-12-31.")
-    return int(day)
-
-
-def _as_text(values: list[Any]) -> list[str]:
-    return [str(value).lower() if isinstance(value, bool) else str(value) for value in values]
-
-
 def _columns(expectation: Expectation) -> list[str]:
     if expectation.type.startswith("expect_table_"):
         return []
-    given = [value for key, value in (expectation.model_extra or {}).items() if key in COLUMN_KEYS]
+    arguments = expectation.model_extra or {}
+    given = [arguments[key] for key in COLUMN_KEYS if key in arguments]
     return [str(column) for value in given for column in (value if isinstance(value, list) else [value])]
 
 

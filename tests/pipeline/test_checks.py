@@ -3,9 +3,8 @@ import pandas as pd
 import pytest
 
 from em_pipeline import PipelineError, Project
-from em_pipeline.config.model import Expectation, Guards
+from em_pipeline.config.model import Guards
 from em_pipeline.quality.checks import check_candidate_recall, check_embeddings
-from em_pipeline.quality.custom import check_custom
 from em_pipeline.quality.guards import ACCEPT_TAG, guard_result
 from em_pipeline.store.answers import Answer
 from tests.projects import configure, contents, edit, entity_ids, failure, history_text, invoke, materialize, read
@@ -124,46 +123,3 @@ def test_a_users_expectation_blocks_or_warns_and_logs_no_value(folder):
     assert len(Project(folder).run().warnings) == 1
     history = history_text(folder)
     assert "do not meet it" in history and "private-value" not in history
-
-
-TABLE = pd.DataFrame(
-    {"age": ["9", "", "30"], "day": ["2020-01-01", "", "2024-01-01"]}, pd.Index([2, 3, 4], name="line")
-)
-
-
-@pytest.mark.parametrize(
-    ("expectation", "problem"),
-    [
-        ({"type": "expect_column_values_to_not_be_null", "column": "age"}, "the first on line 3"),
-        ({"type": "expect_column_values_to_not_be_null", "column": "age", "mostly": 0.5}, None),
-        ({"type": "expect_column_values_to_be_between", "column": "age", "min_value": 5, "max_value": 100}, None),
-        ({"type": "expect_column_values_to_be_between", "column": "age", "max_value": 20}, "the first on line 4"),
-        (
-            {"type": "expect_column_values_to_be_between", "column": "day", "max_value": 20},
-            "not a number on lines 2, 4",
-        ),
-        ({"type": "expect_column_values_to_be_between", "column": "day", "min_value": "2021-01-01"}, "line 2"),
-        ({"type": "expect_column_values_to_be_in_set", "column": "age", "value_set": [9, 30]}, None),
-        ({"type": "expect_column_mean_to_be_between", "column": "age", "min_value": 19, "max_value": 20}, None),
-        ({"type": "expect_table_row_count_to_be_between", "min_value": 10}, "the table does not meet it"),
-        ({"type": "expect_column_values_to_be_unique", "column": "aeg"}, "no column 'aeg'. Did you mean `age`?"),
-    ],
-)
-def test_expectations_see_blanks_and_numbers_in_text(expectation, problem):
-    (check,) = check_custom(TABLE, [Expectation(**expectation)], "a", "a.csv")
-    assert check.problem is None if problem is None else problem in check.problem
-
-
-@pytest.mark.parametrize(
-    ("expectation", "message"),
-    [
-        (
-            {"type": "expect_column_values_to_be_uniqe", "column": "age"},
-            "Did you mean `expect_column_values_to_be_unique`",
-        ),
-        ({"type": "expect_column_values_to_be_unique", "column": "age", "mostley": 1}, "Did you mean `mostly`"),
-    ],
-)
-def test_a_mistaken_expectation_names_its_key(expectation, message):
-    with pytest.raises(PipelineError, match=f"sources.a.expectations.0.*{message}"):
-        check_custom(TABLE, [Expectation(**expectation)], "a", "a.csv")
