@@ -1,7 +1,7 @@
 """Where every format ends: named columns of text become a frame whose index says where each row came from."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -24,15 +24,15 @@ def spelled_like(name: str, names: Iterable[str]) -> list[str]:
     return [name] if name in alike else alike
 
 
-def distinct_names(names: Sequence[str], reserved: Iterable[str] = ()) -> list[str]:
-    """A name that is repeated or reserved gets a number, `phone_2`, so that no column hides another."""
-    used, distinct = set(reserved), []
+def distinct_names(names: Sequence[str], reserved: Iterable[str] = (), key: Callable[[str], str] = str) -> list[str]:
+    """A name whose key is repeated or reserved gets a number, `phone_2`, so that no column hides another."""
+    given, used, distinct = set(map(key, names)), set(map(key, reserved)), []
     for name in names:
         free, number = name, 1
-        while free in used or (number > 1 and free in names):
+        while key(free) in used or (number > 1 and key(free) in given):
             number += 1
             free = f"{name}_{number}"
-        used.add(free)
+        used.add(key(free))
         distinct.append(free)
     return distinct
 

@@ -12,10 +12,10 @@ from em_pipeline.errors import PipelineError
 CONNECT_SECONDS = 10
 # The classes of SQLSTATE whose messages speak only of connections, names, rights and resources. Others quote data.
 PLAIN_STATES = ("08", "0A", "25", "28", "2B", "3D", "3F", "40", "42", "53", "54", "55", "57")
-# The same for messages that come without a state: SQLite's, and those of a connection that was lost.
+# The same for messages that come without a state: SQLite's, MySQL's, and those of a lost connection.
 PLAIN = re.compile(
     r"no such |near .*: syntax error|ambiguous column|incomplete input|error in view|too many |database |disk I/O"
-    r"|attempt to write|unable to open|server closed|SSL "
+    r"|attempt to write|unable to open|server closed|SSL |.{1,8}Unknown column"
 )
 SQLITE_NOT_UTF8 = re.compile(r"Could not decode to UTF-8 column '(.*?)' with text")
 

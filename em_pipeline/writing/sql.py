@@ -2,9 +2,10 @@
 
 The rows are replaced, not the tables. Views, grants and indexes therefore survive, and readers go on seeing the last
 run, without waiting, until the commit. TRUNCATE or a rename would show an open snapshot an empty table.
+
+MySQL commits at every change to a table's shape, so those changes come before the first row and after the last.
 """
 
-import hashlib
 from collections.abc import Mapping
 
 import pandas as pd
@@ -15,9 +16,9 @@ import sqlalchemy as sa
 from em_pipeline.errors import PipelineError
 from em_pipeline.reading.database import transaction
 from em_pipeline.writing.delimited import csv_lines, text_batches
+from em_pipeline.writing.sql_columns import name_key, short_name, storable
 
 REGISTER = "em_pipeline_tables"  # the tables that were made here: no other is ever overwritten
-MAX_NAME_BYTES = 63
 LOCK_SECONDS = 300
 TYPES: dict[str, type[sa.types.TypeEngine]] = {"i": sa.BigInteger, "u": sa.BigInteger, "f": sa.Double, "b": sa.Boolean}
 
@@ -32,54 +33,82 @@ def publish_tables(url: str, tables: Mapping[str, pd.DataFrame], schema: str | N
             if schema and not sa.inspect(connection).has_schema(schema):
                 connection.execute(sa.schema.CreateSchema(schema))
         metadata = sa.MetaData(schema=schema)
-        register = sa.Table(REGISTER, metadata, sa.Column("name", sa.Text))
-        register.create(connection, checkfirst=True)
-        ours = set(connection.scalars(register.select()))
-        for name, frame in tables.items():
-            columns = [
-                sa.Column(_short(str(column)), TYPES.get(kind.kind, sa.Text)) for column, kind in frame.dtypes.items()
-            ]
-            table = sa.Table(_short(name), metadata, *columns)
-            if table.name not in ours:
-                connection.execute(register.insert().values(name=table.name))
-            if not sa.inspect(connection).has_table(table.name, schema):
-                table.create(connection)
-            elif table.name in ours:
-                connection.execute(table.delete())
-                _match_columns(connection, table, retype=not frame.empty)
-            else:
-                raise PipelineError(
-                    f"Cannot publish the results: the table {table.fullname} exists, and em-pipeline did not make it. "
-                    "Publish to another schema, or rename that table."
-                )
+        _claim(connection, metadata, list(map(short_name, tables)))
+        prepared = [_prepare(connection, metadata, short_name(name), frame) for name, frame in tables.items()]
+        for table, frame, _ in prepared:
+            connection.execute(table.delete())
             _fill(connection, table, frame)
+        for table, _, obsolete in prepared:
+            _drop_columns(connection, table, obsolete)
 
 
-def _short(name: str) -> str:
-    """PostgreSQL would cut a long name short by itself, and could make two names one."""
-    encoded = name.encode()
-    if len(encoded) <= MAX_NAME_BYTES:
-        return name
-    return f"{encoded[: MAX_NAME_BYTES - 9].decode(errors='ignore')}_{hashlib.sha256(encoded).hexdigest()[:8]}"
+def _claim(connection: sa.Connection, metadata: sa.MetaData, names: list[str]) -> None:
+    register, key = sa.Table(REGISTER, metadata, sa.Column("name", sa.Text)), name_key(connection.dialect.name)
+    register.create(connection, checkfirst=True)
+    ours = set(map(key, connection.scalars(register.select())))
+    new = [name for name in names if key(name) not in ours]
+    for name in new:
+        if sa.inspect(connection).has_table(name, metadata.schema):
+            raise PipelineError(
+                f"Cannot publish the results: the table {name} exists, and em-pipeline did not make it. Publish to "
+                "another schema, or rename that table."
+            )
+    for name in new:
+        connection.execute(register.insert().values(name=name))
 
 
-def _match_columns(connection: sa.Connection, table: sa.Table, retype: bool) -> None:
-    dialect = connection.dialect
-    found = sa.inspect(connection).get_columns(table.name, table.schema)
+def _prepare(
+    connection: sa.Connection, metadata: sa.MetaData, name: str, frame: pd.DataFrame
+) -> tuple[sa.Table, pd.DataFrame, list[str]]:
+    """The table, made ready for the frame; the frame, made fit for the table; and the columns that are to go."""
+    inspector, dialect = sa.inspect(connection), connection.dialect
+    exists = inspector.has_table(name, metadata.schema)
+    found = inspector.get_columns(name, metadata.schema) if exists else []
     have = {column["name"]: column["type"].python_type for column in found}
-    kept = {
-        column.name
+    frame = storable(frame, dialect.name, have)
+    columns = [sa.Column(str(column), TYPES.get(kind.kind, sa.Text)) for column, kind in frame.dtypes.items()]
+    table = sa.Table(name, metadata, *columns)
+    if exists:
+        obsolete = _add_columns(connection, table, have, retype=not frame.empty)
+    else:
+        table.create(connection)
+        obsolete = []
+    if dialect.name == "postgresql" and _lacks_replica_identity(connection, table):
+        _alter(connection, table, "REPLICA IDENTITY FULL")
+    return table, frame, obsolete
+
+
+def _add_columns(connection: sa.Connection, table: sa.Table, have: dict[str, type], retype: bool) -> list[str]:
+    """Returns the columns that are no longer wanted. One that is in the way of a new one goes at once."""
+    key = name_key(connection.dialect.name)
+    new = [
+        column
         for column in table.c
-        if column.name in have and (not retype or have[column.name] is column.type.python_type)
-    }
-    changes = [f"DROP COLUMN {dialect.identifier_preparer.quote(name)}" for name in have if name not in kept]
-    changes += [
-        f"ADD COLUMN {sa.schema.CreateColumn(column).compile(dialect=dialect)}"
-        for column in table.c
-        if column.name not in kept
+        if column.name not in have or (retype and have[column.name] is not column.type.python_type)
     ]
-    for change in changes:
-        connection.exec_driver_sql(f"ALTER TABLE {dialect.identifier_preparer.format_table(table)} {change}")
+    new_keys = {key(column.name) for column in new}
+    _drop_columns(connection, table, [name for name in have if key(name) in new_keys])
+    for column in new:
+        _alter(connection, table, f"ADD COLUMN {sa.schema.CreateColumn(column).compile(dialect=connection.dialect)}")
+    return [name for name in have if name not in table.c and key(name) not in new_keys]
+
+
+def _drop_columns(connection: sa.Connection, table: sa.Table, names: list[str]) -> None:
+    for name in names:
+        _alter(connection, table, f"DROP COLUMN {connection.dialect.identifier_preparer.quote(name)}")
+
+
+def _alter(connection: sa.Connection, table: sa.Table, change: str) -> None:
+    connection.exec_driver_sql(f"ALTER TABLE {connection.dialect.identifier_preparer.format_table(table)} {change}")
+
+
+def _lacks_replica_identity(connection: sa.Connection, table: sa.Table) -> bool:
+    """Without one, PostgreSQL refuses to delete from a table that logical replication publishes."""
+    query = sa.text(
+        """SELECT relreplident = 'd' AND oid NOT IN (SELECT indrelid FROM pg_index WHERE indisprimary)
+        FROM pg_class WHERE oid = to_regclass(concat_ws('.', quote_ident(:schema), quote_ident(:name)))"""
+    )
+    return bool(connection.scalar(query, {"schema": table.schema, "name": table.name}))
 
 
 def _fill(connection: sa.Connection, table: sa.Table, frame: pd.DataFrame) -> None:

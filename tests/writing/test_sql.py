@@ -1,4 +1,6 @@
+import json
 import socket
+import sqlite3
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -6,6 +8,7 @@ from contextlib import closing
 import pandas as pd
 import psycopg2
 import pytest
+import sqlalchemy as sa
 
 from em_pipeline.errors import PipelineError
 from em_pipeline.reading.sql import read_sql
@@ -143,3 +146,69 @@ def test_errors_name_the_cause_without_passwords_or_values(postgres_url):
         assert cause in shown
         assert secret not in shown
         assert value not in shown
+
+
+def test_sqlite_errors_quote_no_value(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "t.db")) as database, database:
+        database.execute("create table people as select 'Ann Private' as name, cast(x'416e6e20e9' as text) as alias")
+    url = f"sqlite:///{tmp_path}/t.db"
+    errors = {
+        "the column 'alias' holds text that is not UTF-8": failure(read_sql, url, "people"),
+        "reported OperationalError": failure(read_sql, url, query="select json_extract('{}', name) from people"),
+        "no such table: absent": failure(read_sql, url, "absent"),
+    }
+    for cause, shown in errors.items():
+        assert cause in shown and "Ann" not in shown
+
+
+def test_a_date_that_python_cannot_hold_is_a_message(postgres_url):
+    assert "outside the years 1 to 9999" in failure(read_sql, postgres_url, query="select '20244-01-01'::date")
+
+
+def test_a_database_that_replicates_all_its_tables(postgres_url):
+    publish_tables(postgres_url, run(1))
+    execute(postgres_url, "alter table matches replica identity default; create publication everything for all tables")
+    for number in (2, 3):
+        publish_tables(postgres_url, run(number) | {"golden": run(number)["matches"]})
+    assert execute(postgres_url, "select run from matches union select run from golden") == [(3,)]
+
+
+def test_a_column_named_like_one_of_postgresqls_own(postgres_url):
+    publish_tables(postgres_url, {"t": pd.DataFrame({"xmin": ["1"], "XMAX": ["2"]})})
+    assert read_sql(postgres_url, "t").to_dict("list") == {"xmin_2": ["1"], "XMAX": ["2"]}
+
+
+def test_rows_too_wide_for_a_page_keep_every_value(postgres_url):
+    def wide(width):
+        return pd.DataFrame({f"c{number}": [f"{number:0{width}}", ""] for number in range(1400)}).assign(entity_id=1)
+
+    publish_tables(postgres_url, {"narrow": wide(4), "wide": wide(23)})
+    assert read_sql(postgres_url, "narrow").shape == wide(4).shape
+    row = read_sql(postgres_url, "wide").iloc[0].to_dict()
+    assert json.loads(row.pop("em_more_columns")) | row == wide(23).iloc[0].to_dict() | {"entity_id": "1"}
+
+
+def test_names_that_differ_only_by_case_in_sqlite(tmp_path):
+    url = f"sqlite:///{tmp_path}/t.db"
+    publish_tables(url, {"crm": pd.DataFrame({"Entity_ID": ["a"], "City": ["b"], "entity_id": [1]})})
+    assert read_sql(url, "crm").to_dict("records") == [{"Entity_ID_2": "a", "City": "b", "entity_id": "1"}]
+    publish_tables(url, {"CRM": pd.DataFrame({"CITY": ["c"], "entity_id": [2]})})
+    assert read_sql(url, "CRM").to_dict("records") == [{"CITY": "c", "entity_id": "2"}]
+
+
+def test_a_database_that_commits_at_every_change_of_shape_still_shows_whole_runs(tmp_path):
+    url, seen = f"sqlite:///{tmp_path}/t.db", set()
+    publish_tables(url, run(1))
+
+    def commit_as_mysql_does(connection, cursor, statement, *_):
+        if statement.strip().startswith(("CREATE", "ALTER")):
+            cursor.connection.commit()
+            seen.add(tuple(cursor.connection.execute("select run from matches union all select run from entities")))
+
+    reshaped = {name: frame.rename(columns={"note": "remark"}) for name, frame in run(2).items()}
+    sa.event.listen(sa.Engine, "after_cursor_execute", commit_as_mysql_does)
+    try:
+        publish_tables(url, {"matches": reshaped["matches"], "golden": run(2)["matches"]} | reshaped)
+    finally:
+        sa.event.remove(sa.Engine, "after_cursor_execute", commit_as_mysql_does)
+    assert seen == {((1,),) * 6, ((2,),) * 6}

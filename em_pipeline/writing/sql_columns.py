@@ -1,0 +1,63 @@
+"""A frame's columns as a database can hold them: under names that it allows, in rows that fit its pages."""
+
+import hashlib
+import json
+from collections.abc import Callable, Collection
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from em_pipeline.reading.columns import distinct_names
+from em_pipeline.reading.values import series_text
+
+MAX_NAME_BYTES = 63
+SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")  # PostgreSQL's own, in every table
+
+# A row of PostgreSQL must fit a page of 8 kB. A long value is moved out, and leaves this much at most.
+MAX_ROW_BYTES = 7900
+MAX_VALUE_BYTES = 28
+TEXT_COLUMNS_THAT_FIT = 250
+OVERFLOW = "em_more_columns"
+
+
+def name_key(dialect: str) -> Callable[[str], str]:
+    """Two names are one to the database if their keys are equal. Only PostgreSQL tells quoted names apart by case."""
+    return str if dialect == "postgresql" else str.casefold
+
+
+def short_name(name: str) -> str:
+    """PostgreSQL would cut a long name short by itself, and could make two names one."""
+    encoded = name.encode()
+    if len(encoded) <= MAX_NAME_BYTES:
+        return name
+    return f"{encoded[: MAX_NAME_BYTES - 9].decode(errors='ignore')}_{hashlib.sha256(encoded).hexdigest()[:8]}"
+
+
+def storable(frame: pd.DataFrame, dialect: str, existing: Collection[str]) -> pd.DataFrame:
+    """`existing` is the columns that the table has now. Once it has overflowed, it keeps that shape."""
+    reserved = [*SYSTEM_COLUMNS, OVERFLOW] if dialect == "postgresql" else []
+    key, names = name_key(dialect), list(map(str, frame.columns))
+    # Names in lower case go first, so that it is the user's Entity_ID that gives way to entity_id.
+    order = sorted(names, key=lambda name: name != key(name))
+    distinct = dict(zip(order, distinct_names(order, reserved, key), strict=True))
+    frame = frame.set_axis([distinct[name] for name in names], axis="columns")
+    if dialect == "postgresql":
+        extra = [name for name, kind in frame.dtypes.items() if kind.kind not in "iufb"][TEXT_COLUMNS_THAT_FIT:]
+        if extra and (OVERFLOW in existing or _widest_row(frame) > MAX_ROW_BYTES):
+            frame = frame.drop(columns=extra).assign(**{OVERFLOW: _as_json(frame[extra])})
+    return frame.rename(columns=short_name)
+
+
+def _widest_row(frame: pd.DataFrame) -> int:
+    widths = np.zeros(len(frame), dtype=np.int64)
+    for _, column in frame.items():
+        lengths = np.asarray(pc.binary_length(series_text(column)))
+        is_text = column.dtype.kind not in "iufb"
+        widths += np.minimum(lengths + (lengths > 0), MAX_VALUE_BYTES) if is_text else MAX_VALUE_BYTES
+    return int(widths.max(initial=0))
+
+
+def _as_json(frame: pd.DataFrame) -> list[str]:
+    rows = ({name: value for name, value in row.items() if value} for row in frame.fillna("").to_dict("records"))
+    return [json.dumps(row, ensure_ascii=False) for row in rows]
