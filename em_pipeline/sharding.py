@@ -8,8 +8,8 @@ import os
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -25,6 +25,8 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 PAIRS_OF_A_SHARD = 1 << 14
 SHARDS_IN_MEMORY = 16
 SECONDS_TO_CONNECT = 20
+SECONDS_BETWEEN_LOOKS = 5  # at whether any worker is left
+SECONDS_WITHOUT_WORKERS = 60  # time for one to be started again
 
 Part = TypeVar("Part")
 
@@ -59,6 +61,8 @@ def _connected(address: str) -> Iterator[Any]:
             yield client
         except KilledWorker:
             raise PipelineError(f"The Dask workers of {address} keep dying. Give them more memory.") from None
+        except CancelledError:
+            raise PipelineError(f"The work on Dask was cancelled, or {address} has stopped. Run again.") from None
 
 
 def _call(work: Callable[..., Part], *shard: Any) -> Part:
@@ -73,9 +77,22 @@ def _submitted(client: Any, work: Callable[..., Any], shards: list[list[Any]]) -
         return [client.submit(_call, shared, *shard, pure=False) for shard in shards]
 
 
-def _gathered(futures: list[Any]) -> Iterator[Any]:
+def _gathered(client: Any, futures: list[Any]) -> Iterator[Any]:
     while futures:
+        _wait_for(client, futures[0])
         yield futures.pop(0).result()  # dropping the future frees the worker's copy
+
+
+def _wait_for(client: Any, future: Any) -> None:
+    """Dask itself would wait for ever for a worker to come."""
+    while not future.done():
+        with suppress(TimeoutError):
+            future.exception(SECONDS_BETWEEN_LOOKS)
+        try:
+            if not future.done():
+                client.wait_for_workers(1, timeout=SECONDS_WITHOUT_WORKERS)
+        except OSError:
+            raise PipelineError("The Dask cluster has no worker left. Start one, and run again.") from None
 
 
 @cache
@@ -120,7 +137,7 @@ def _each(
     client: Any, work: Callable[..., Part], shards: list[list[Any]], description: str, threads: int = CORES
 ) -> Iterable[Part]:
     if client:
-        parts = _gathered(_submitted(client, work, shards))
+        parts = _gathered(client, _submitted(client, work, shards))
     else:
         parts = on_cores(lambda shard: work(*shard), shards, threads)
     return progress(parts, description, len(shards)) if len(shards) > 1 else parts

@@ -4,7 +4,9 @@
 Similarity Join" (ICEIS 2025). It departs from the paper in searching exactly wherever that costs less than HNSW.
 """
 
-from typing import Any, NamedTuple, SupportsIndex
+import threading
+from contextlib import nullcontext
+from typing import Any, NamedTuple
 
 import faiss
 import numpy as np
@@ -33,6 +35,8 @@ GPU_MAX_K = 2048
 HNSW_MAX_K = 256
 RESULTS_AT_ONCE = 1 << 22
 
+_gpu_lock = threading.Lock()  # FAISS's GPU indexes are not safe among threads, even for searching
+
 # By default FAISS takes up to a thousand queries one at a time, which is several times slower than a matrix product.
 faiss.cvar.distance_compute_blas_threshold = 1024
 
@@ -42,22 +46,31 @@ class VectorIndex:
 
     def __init__(self, vectors: Vectors, query_count: int, hnsw: Hnsw = FAST) -> None:
         self._vectors = np.ascontiguousarray(vectors, dtype=np.float32)
-        count, dimensions = self._vectors.shape
-        self._index: Any = None
         self._planned = query_count, hnsw
+        self._choose(graph=None)
+
+    def _choose(self, graph: Any) -> None:
+        """Picks the search that suits this machine. `graph` is an HNSW index, if one has been built."""
+        (count, dimensions), (query_count, hnsw) = self._vectors.shape, self._planned
+        self._index: Any = None
         if count * query_count <= hnsw.cost * (count + query_count / 2):
             self.kind, self._max_k = "exact", 0
         elif faiss.get_num_gpus():
             self.kind, self._max_k = "gpu", GPU_MAX_K
-            self._index = faiss.index_cpu_to_all_gpus(faiss.IndexFlatIP(dimensions))
-            self._index.add(self._vectors)
+            with _gpu_lock:
+                self._index = faiss.index_cpu_to_all_gpus(faiss.IndexFlatIP(dimensions))
+                self._index.add(self._vectors)
         else:
             self.kind, self._max_k = "hnsw", HNSW_MAX_K
-            self._index = _build_hnsw(self._vectors, hnsw)
+            self._index = graph or _build_hnsw(self._vectors, hnsw)
 
-    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
-        """An index on a GPU cannot be sent to a Dask worker, which builds its own."""
-        return (VectorIndex, (self._vectors, *self._planned)) if self.kind == "gpu" else super().__reduce_ex__(protocol)
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._vectors, self._planned, self._index if self.kind == "hnsw" else None
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        """A Dask worker chooses anew, since it may have a GPU where the sender has none, or the other way round."""
+        self._vectors, self._planned, graph = state
+        self._choose(graph)
 
     def nearest(self, queries: Vectors, k: int) -> Neighbours:
         """Up to k rows for each query, in query order and then from the most similar down."""
@@ -66,7 +79,8 @@ class VectorIndex:
             return _joined([])
         queries = np.ascontiguousarray(queries, dtype=np.float32)
         if k <= self._max_k:
-            similarities, rows = self._index.search(queries, k)
+            with _gpu_lock if self.kind == "gpu" else nullcontext():
+                similarities, rows = self._index.search(queries, k)
         else:
             similarities, rows = faiss.knn(queries, self._vectors, k, metric=faiss.METRIC_INNER_PRODUCT)
         present = rows >= 0
@@ -102,7 +116,7 @@ def _build_hnsw(vectors: Vectors, hnsw: Hnsw) -> Any:
     index: Any = faiss.index_factory(vectors.shape[1], f"HNSW{hnsw.links},{storage}", faiss.METRIC_INNER_PRODUCT)
     index.hnsw.efConstruction = hnsw.build_breadth
     index.hnsw.efSearch = hnsw.search_breadth
-    # FAISS 1.16, the oldest version allowed, builds the same graph on any number of threads.
+    # FAISS 1.15.1, the oldest version allowed, builds the same graph on any number of threads.
     index.add(vectors)
     return index
 

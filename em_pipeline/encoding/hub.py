@@ -10,6 +10,11 @@ from em_pipeline.errors import PipelineError
 HUB_TIMEOUT_SECONDS = 10
 # A whole model's download asks for this file last, so the cache knows of it only once the rest has arrived.
 LAST_FILE = "config.json"
+# The commits of the default models that results were measured with. Any other model is taken as it is now.
+REVISIONS = {
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "sentence-transformers/all-MiniLM-L12-v2": "a50ef00143b4d5391434df20ae11632588ac25be",
+}
 HOW_TO_GIVE_A_FOLDER = (
     "Copy the model's folder to this machine and give its path, with --encoder FOLDER or as `matching.encoder` in "
     "pipeline.yaml."
@@ -24,7 +29,7 @@ def model_folder(name_or_folder: str | Path, files: Sequence[str] | None = None)
             raise PipelineError(f"The model folder {folder} has no {' and no '.join(missing)}.")
         return folder
 
-    from huggingface_hub import constants, snapshot_download
+    from huggingface_hub import constants
     from huggingface_hub.errors import HFValidationError
 
     constants.HF_HUB_DISABLE_TELEMETRY = True
@@ -32,7 +37,7 @@ def model_folder(name_or_folder: str | Path, files: Sequence[str] | None = None)
     try:
         if not _is_cached(name, files):
             _download(name, files)
-        return Path(snapshot_download(name, local_files_only=True, allow_patterns=[]))
+        return _cached_folder(name)
     except HFValidationError:
         raise PipelineError(f"There is no model folder {folder}. {HOW_TO_GIVE_A_FOLDER}") from None
     except Exception as error:  # the hub client lets its transport's own exceptions through
@@ -42,18 +47,24 @@ def model_folder(name_or_folder: str | Path, files: Sequence[str] | None = None)
         ) from error
 
 
+def _cached_folder(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    return Path(snapshot_download(name, revision=REVISIONS.get(name), local_files_only=True, allow_patterns=[]))
+
+
 def _is_cached(name: str, files: Sequence[str] | None) -> bool:
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub import try_to_load_from_cache
     from huggingface_hub.errors import LocalEntryNotFoundError
 
     try:
-        folder = Path(snapshot_download(name, local_files_only=True, allow_patterns=[]))
+        folder = _cached_folder(name)
     except LocalEntryNotFoundError:
         return False
     if files:
         return all((folder / file).is_file() for file in files)
     has_weights = any(file.suffix in (".safetensors", ".bin") for file in folder.rglob("*"))
-    return has_weights and try_to_load_from_cache(name, LAST_FILE) is not None
+    return has_weights and try_to_load_from_cache(name, LAST_FILE, revision=REVISIONS.get(name)) is not None
 
 
 def _download(name: str, files: Sequence[str] | None) -> None:
@@ -62,14 +73,16 @@ def _download(name: str, files: Sequence[str] | None) -> None:
     from huggingface_hub.utils import disable_progress_bars
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    revision = REVISIONS.get(name)
     # Unlike a download, which keeps retrying, this request fails at once when there is no hub.
-    listed = [file.rfilename for file in model_info(name, timeout=HUB_TIMEOUT_SECONDS).siblings or ()]
+    found = model_info(name, revision=revision, timeout=HUB_TIMEOUT_SECONDS)
+    listed = [file.rfilename for file in found.siblings or ()]
     with disable_progress_bars():
         for file in files or _needed(listed):
-            hf_hub_download(name, file)
+            hf_hub_download(name, file, revision=revision)
         if not files:
             with suppress(RemoteEntryNotFoundError):  # the cache remembers an absence too
-                hf_hub_download(name, LAST_FILE)
+                hf_hub_download(name, LAST_FILE, revision=revision)
 
 
 def _needed(listed: list[str]) -> list[str]:

@@ -7,7 +7,7 @@ Join" (ICEIS 2025), section 5.1.2, with the contrastive loss of their code. Impo
 import copy
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -40,6 +40,11 @@ class TransformerEncoder:
         self.model = model
         self._reduced: SentenceTransformer | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A Dask worker is sent the weights from main memory, and chooses its own device."""
+        on_processor = self.model if self.model.device.type == "cpu" else copy.deepcopy(self.model).cpu()
+        return _on_local_device, (on_processor,)
+
     @classmethod
     def pretrained(cls, name_or_folder: str | Path) -> Self:
         return cls.load(model_folder(name_or_folder))
@@ -48,9 +53,8 @@ class TransformerEncoder:
     def load(cls, folder: Path) -> Self:
         transformers_logging.disable_progress_bar()
         transformers_logging.set_verbosity_error()
-        device = "cuda" if torch.cuda.is_available() else "cpu"
         try:
-            return cls(SentenceTransformer(str(folder), device=device, local_files_only=True).float())
+            return cls(SentenceTransformer(str(folder), device=local_device(), local_files_only=True).float())
         except Exception as error:  # each file of a model has its own parser, with its own exceptions
             cause = str(error).partition("\n")[0]
             raise PipelineError(f"{folder} does not hold a sentence-transformer that can be loaded: {cause}") from error
@@ -108,6 +112,14 @@ class TransformerEncoder:
             if "attention_mask" in features:  # a model without one pads nothing
                 counts[part] = features["attention_mask"].sum(dim=1).clamp(min=1).numpy()
         return counts
+
+
+def local_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def _on_local_device(model: SentenceTransformer) -> TransformerEncoder:
+    return TransformerEncoder(model.to(local_device()))
 
 
 def fastest_precision(device: torch.device) -> torch.dtype:

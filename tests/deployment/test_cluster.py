@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, Future, LocalCluster
 
 from em_pipeline import Project, sharding
 from em_pipeline.errors import PipelineError
@@ -93,3 +93,30 @@ def test_a_scheduler_with_no_workers_is_named(folder, monkeypatch):
         configure(folder, dask_scheduler=idle.scheduler_address)
         with pytest.raises(PipelineError, match="No Dask scheduler with a worker answers at tcp://127"):
             Project(folder).run()
+
+
+@pytest.mark.parametrize(
+    ("trouble", "message"),
+    [
+        (lambda cluster, client: cluster.scale(0), "has no worker left"),
+        (
+            lambda cluster, client: client.cancel([Future(key, client) for key in client.who_has()], force=True),
+            "was cancelled",
+        ),
+    ],
+    ids=["the last worker leaves", "a task is cancelled"],
+)
+def test_work_that_cannot_finish_is_a_message(monkeypatch, trouble, message):
+    for name in ("SECONDS_BETWEEN_LOOKS", "SECONDS_WITHOUT_WORKERS"):
+        monkeypatch.setattr(sharding, name, 0.2)
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        pytest.raises(PipelineError, match=message),
+        sharding.on_cluster(cluster.scheduler_address),
+    ):
+        parts = iter(sharding.each_shard(lambda part: time.sleep(0.1), [range(100)], 1, "Working"))
+        next(parts)
+        trouble(cluster, client)
+        list(parts)

@@ -7,7 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from em_pipeline.encoding.hub import model_folder
+from em_pipeline.encoding.hub import REVISIONS, model_folder
+from em_pipeline.encoding.static import BASE_MODEL
 from em_pipeline.errors import PipelineError
 
 NEEDED = ["1_Pooling/config.json", "config.json", "model.safetensors", "modules.json", "tokenizer.json"]
@@ -20,7 +21,7 @@ import sys
 from em_pipeline.encoding.hub import model_folder
 from em_pipeline.errors import PipelineError
 try:
-    folder = model_folder("maker/tiny", sys.argv[1:] or None)
+    folder = model_folder(sys.argv[1], sys.argv[2:] or None)
     print(*sorted(file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()))
 except PipelineError as error:
     print(error)
@@ -39,7 +40,7 @@ class Hub(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
         self.send_header("ETag", hashlib.sha1(body).hexdigest())
-        self.send_header("X-Repo-Commit", COMMIT)
+        self.send_header("X-Repo-Commit", next((pin for pin in REVISIONS.values() if pin in self.path), COMMIT))
         self.end_headers()
         return body
 
@@ -56,10 +57,10 @@ def hub():
         server.shutdown()
 
 
-def fetch(hub, cache, *files):
+def fetch(hub, cache, *files, model="maker/tiny"):
     environment = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(cache)}
     done = subprocess.run(
-        [sys.executable, "-c", SCRIPT, *files], env=environment, capture_output=True, text=True, timeout=60
+        [sys.executable, "-c", SCRIPT, model, *files], env=environment, capture_output=True, text=True, timeout=60
     )
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout
@@ -74,6 +75,11 @@ def test_only_what_is_needed_is_downloaded_and_only_once(hub, tmp_path):
     hub.requests.clear()
     assert fetch(hub, tmp_path).split() == fetch(hub, tmp_path, *static).split() == NEEDED
     assert hub.requests == []
+
+
+def test_the_base_model_is_fetched_at_its_pinned_commit(hub, tmp_path):
+    assert fetch(hub, tmp_path, "tokenizer.json", model=BASE_MODEL).split() == ["tokenizer.json"]
+    assert hub.requests and all(REVISIONS[BASE_MODEL] in path for path, _ in hub.requests)
 
 
 def test_without_hub_or_cache_the_error_says_how_to_give_a_folder(hub, tmp_path):

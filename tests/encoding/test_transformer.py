@@ -1,3 +1,4 @@
+import pickle
 import string
 
 import numpy as np
@@ -41,6 +42,14 @@ def test_vectors_are_those_of_a_plain_encode(folder, precision, tolerance, monke
     assert vectors.dtype == np.float32
     assert vectors == pytest.approx(plain, abs=tolerance)
     assert np.linalg.norm(vectors[2:], axis=1) == pytest.approx(1, abs=1e-5)
+
+
+def test_a_worker_puts_the_model_on_its_own_device(folder, monkeypatch):
+    encoder = TransformerEncoder.pretrained(folder)
+    sent = pickle.dumps(encoder)
+    assert pickle.loads(sent).encode(TEXTS) == pytest.approx(encoder.encode(TEXTS))
+    monkeypatch.setattr(transformer, "local_device", lambda: "meta")
+    assert pickle.loads(sent).model.device.type == "meta"
 
 
 def test_no_texts_give_no_vectors(folder):
