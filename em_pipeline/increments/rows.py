@@ -48,13 +48,15 @@ def read_rows(path: Path, source: str, log: RecordLog, settings: Source, streame
     if not (deleted.all() and id_column):
         _check_columns(table, path, source, snapshot, may_lack=accept or file_format(path) in ("json", "jsonl"))
 
-    unknown = [repr(column) for column in table.columns if column not in (*snapshot.columns, DELETED)]
-    warnings = [f"{path}: left out, since {source} has no such column: {listed(unknown)}."] if unknown else []
+    unknown = table.drop(columns=[*snapshot.columns, DELETED], errors="ignore")
+    names = listed(list(map(repr, unknown.columns)))
+    warnings = [f"{path}: left out for as long as {source} has no such column: {names}."] if names else []
     table = table.reindex(columns=snapshot.columns, fill_value="").astype("str")
     of_rows = [expectation for expectation in settings.expectations if ABOUT_EACH_ROW.match(expectation.type)]
     checks = [] if deleted.all() else check_custom(table[~deleted], of_rows, source, str(path))
     require(checks)
     rows = _identified(keyed(table, id_column), path, source, log, accept)
+    rows = pd.concat([rows, unknown.set_axis(rows.index)], axis="columns")  # the source may gain them
     return Rows(rows, deleted, warnings + [check.problem for check in checks if check.problem])
 
 

@@ -18,7 +18,7 @@ from em_pipeline.reading.values import TEXT
 
 log = logging.getLogger(__name__)
 
-UNIT = re.compile(r"[$€£¥%]|[(\[]?(USD|EUR|GBP|[kc]?m|k?g|lbs?|years|[$€£¥%])[)\]]?")
+UNIT = re.compile(r"[-$€£¥%]|[(\[]?(USD|EUR|GBP|[kc]?m|k?g|lbs?|years|[$€£¥%])[)\]]?")
 AMOUNT = re.compile(r"\D{0,4}\d[\d.,'\s]*\D{0,4}")  # with room for a sign and a currency
 TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 

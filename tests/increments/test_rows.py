@@ -28,7 +28,7 @@ def rows(tmp_path):
 
 def test_headers_may_differ_in_order_case_and_punctuation(rows):
     found = rows("Age;_Deleted;Full Name;ID;note\n30;FALSE;Ann;007;x\n999;Yes;;8;\n")
-    assert found.table.to_dict("index")["007"] == {"full_name": "Ann", "age": "30"}
+    assert found.table.to_dict("index")["007"] == {"full_name": "Ann", "age": "30", "note": "x"}
     assert found.deleted.tolist() == [False, True]
     assert "people has no such column: 'note'" in found.warnings[0]
 

@@ -53,6 +53,14 @@ def test_rows_without_ids_keep_the_ones_they_were_given(change):
     assert list(after.index) == list(before.index)
 
 
+def test_a_column_that_a_partition_brought_shows_once_the_source_has_it(tmp_path):
+    table = PEOPLE.set_axis(list("1234"))
+    log = refreshed(RecordLog(tmp_path, LogIndex()), table)
+    log = log.with_partition("a", "p", table[:1].assign(note="early"), np.array([False]))
+    assert "note" not in log.records.tables["a"]
+    assert refreshed(log, table.assign(note="late")).records.tables["a"]["note"].tolist() == ["early", *["late"] * 3]
+
+
 def test_a_column_of_other_values_is_no_renamed_one():
     swapped = PEOPLE.drop(columns="vip").assign(member=["n", "y", "n", "n"])
     assert renamed_columns(PEOPLE, swapped, by_id=True) == renamed_columns(PEOPLE, swapped, by_id=False) == {}

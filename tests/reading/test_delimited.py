@@ -57,6 +57,7 @@ SAME_TABLE = {
     "export details": "Exported,2024-01-31\nBy,ann\n\n" + CLEAN,
     "group names": "Key,Person,,Money\n" + CLEAN,
     "units": CLEAN.replace("price\n", "price\n,,,$\n"),
+    "units, with a dash for none": CLEAN.replace("price\n", "price\n,-,-,$\n"),
     "totals": CLEAN + "Total,,,19.5\n",
     "totals as money": CLEAN + "Grand total,,,$19.50\n",
     "totals with a currency after them": CLEAN + "Total,,,19.50 €\n",
