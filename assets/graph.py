@@ -2,46 +2,20 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import dagster as dg
 
-from em_pipeline.assets import inputs, matching, publishing, reporting, resolution
-from em_pipeline.assets.graph_model import graph_model
 from em_pipeline.assets.metadata import as_metadata, links_to
-from em_pipeline.assets.sources import raw_tables
 from em_pipeline.config.model import identifier
-from em_pipeline.faults import fault_message
-from em_pipeline.quality.rules import BlockedError, Check
-from em_pipeline.resources.run import Run
-from em_pipeline.resources.stage import Stage
-
-if TYPE_CHECKING:
-    from em_pipeline.project import Project
+from em_pipeline.core.faults import fault_message
+from em_pipeline.core.rules import BlockedError, Check
+from em_pipeline.engine.project import ProjectFolder
+from em_pipeline.engine.run import Run
+from em_pipeline.engine.stage import Stage
+from em_pipeline.engine.stages import inputs
 
 RAW_INCREMENT = "raw_increment"
-
-# Everything that follows from the records, each after its inputs.
-AFTER_RECORDS: list[Stage] = [
-    inputs.labels,
-    matching.serialized_records,
-    matching.fine_tuned_model,
-    matching.embeddings,
-    graph_model,
-    matching.candidate_pairs,
-    matching.pair_scores,
-    matching.tuned_threshold,
-    resolution.match_relation,
-    resolution.entities,
-    resolution.golden_records,
-    reporting.report,
-    publishing.output_files,
-]
-
-
-def stages(project: "Project") -> list[Stage]:
-    database = [publishing.sql_tables] if project.config.outputs else []
-    return [*raw_tables(project), inputs.records, *AFTER_RECORDS, *database]
 
 
 def asset_key(stage: Stage, prefix: Sequence[str]) -> dg.AssetKey:
@@ -53,7 +27,7 @@ def prefixed(name: str, prefix: Sequence[str]) -> str:
     return identifier("_".join([*prefix, name]))
 
 
-def build_asset(stage: Stage, project: "Project", prefix: Sequence[str]) -> dg.AssetsDefinition:
+def build_asset(stage: Stage, project: ProjectFolder, prefix: Sequence[str]) -> dg.AssetsDefinition:
     key, resource = asset_key(stage, prefix), prefixed("em_project", prefix)
     arriving = [dg.AssetKey([*prefix, RAW_INCREMENT])] if stage is inputs.records else []
 
@@ -99,7 +73,7 @@ def build_asset(stage: Stage, project: "Project", prefix: Sequence[str]) -> dg.A
     return materialize
 
 
-def _nearest_inputs(stage: Stage, project: "Project") -> list[Stage]:
+def _nearest_inputs(stage: Stage, project: ProjectFolder) -> list[Stage]:
     """Leaves out an input that another one already comes after, so that the lineage can be read."""
     direct = stage.inputs_in(project)
     behind: set[str] = set()

@@ -2,29 +2,28 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import dagster as dg
 
-from em_pipeline.assets.applying import ORIGIN, RefusedError, apply_through, rows_of
-from em_pipeline.assets.graph import RAW_INCREMENT, asset_key, prefixed, stages, verdict
-from em_pipeline.assets.graph_model import graph_model
-from em_pipeline.assets.matching import tuned_threshold
+from em_pipeline.assets.graph import RAW_INCREMENT, asset_key, prefixed, verdict
 from em_pipeline.assets.metadata import as_metadata
-from em_pipeline.assets.publishing import output_files, sql_tables
-from em_pipeline.faults import fault_message
-from em_pipeline.resources.run import Outcome, Run
-from em_pipeline.resources.stage import Stage
+from em_pipeline.core.faults import fault_message
+from em_pipeline.engine.applying import ORIGIN, RefusedError, apply_through, rows_of
+from em_pipeline.engine.pipeline import stages
+from em_pipeline.engine.project import ProjectFolder
+from em_pipeline.engine.run import Outcome, Run
+from em_pipeline.engine.stage import Stage
+from em_pipeline.engine.stages.graph_model import graph_model
+from em_pipeline.engine.stages.matching import tuned_threshold
+from em_pipeline.engine.stages.publishing import output_files, sql_tables
 from em_pipeline.store.partitions import Partition
-
-if TYPE_CHECKING:
-    from em_pipeline.project import Project
 
 APPLIED_INCREMENT = "applied_increment"
 REFUSED_TAG = "em-pipeline/refused"  # on a run whose only failure is a refused partition
 
 
-def register_partitions(instance: dg.DagsterInstance, project: "Project", prefix: Sequence[str]) -> None:
+def register_partitions(instance: dg.DagsterInstance, project: ProjectFolder, prefix: Sequence[str]) -> None:
     """Dagster keeps keys in the order in which they are added, so a range of them is a stretch of the ledger."""
     if project.ledger.read():
         with project.ledger.lock():

@@ -7,7 +7,7 @@ from typing import Any
 
 import dagster as dg
 
-from em_pipeline.resources.stage import Stage
+from em_pipeline.engine.stage import Stage
 
 
 def as_metadata(facts: Mapping[str, Any]) -> dict[str, Any]:

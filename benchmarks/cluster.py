@@ -17,7 +17,7 @@ from harness import accuracy, arguments, header, row, tables
 
 from em_pipeline import Project
 from em_pipeline.config.writing import write_config
-from em_pipeline.resources.run import Run
+from em_pipeline.engine.run import Run
 
 
 def usage() -> tuple[float, float]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pandas as pd
 from sets import fold_without
 
-from em_pipeline.evaluation import Evaluation, evaluate
+from em_pipeline.quality.evaluation import Evaluation, evaluate
 from em_pipeline.reading.pairs import read_pairs
 
 KEYS = ["left_source", "left_id", "right_source", "right_id"]

@@ -23,8 +23,10 @@ from sets import FOLDS
 from tasks import Task, load_set, tasks_of
 
 from em_pipeline.candidates.search import find_candidates
+from em_pipeline.config.matching import MatchingSettings
+from em_pipeline.core.pairs import ends
+from em_pipeline.core.sharding import Columns, Held
 from em_pipeline.encoding.encoder import embed, fit_encoder
-from em_pipeline.pairs import ends
 from em_pipeline.records.schema import infer_schema
 from em_pipeline.records.serialized import Serialized, serialize
 from em_pipeline.scoring.comparison import Comparer
@@ -33,8 +35,6 @@ from em_pipeline.scoring.network import Network
 from em_pipeline.scoring.prior import STAGES, Evidence, Round
 from em_pipeline.scoring.scorer import random_levels, source_sizes
 from em_pipeline.scoring.screening import LEAST_SCREENED, Screening
-from em_pipeline.settings import MatchingSettings
-from em_pipeline.sharding import Columns, Held
 
 NO_LABELS = pd.DataFrame({"left": [0], "right": [0], "same": [False], "chosen": [False]})[:0]
 ROWS_OF_A_TASK = 4000

@@ -3,17 +3,17 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 
 if TYPE_CHECKING:
+    from em_pipeline.api.frames import match
+    from em_pipeline.api.project import Project
     from em_pipeline.definitions import build_definitions
-    from em_pipeline.frames import match
-    from em_pipeline.project import Project
 
 __all__ = ["PipelineError", "Project", "build_definitions", "match"]
 
 # Imported on first use, so that the command line starts at once.
-_MODULES = {"Project": "project", "build_definitions": "definitions", "match": "frames"}
+_MODULES = {"Project": "api.project", "build_definitions": "definitions", "match": "api.frames"}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,7 +8,7 @@ import dagster as dg
 from em_pipeline.config.loading import FILE_NAME
 from em_pipeline.definitions import build_definitions
 from em_pipeline.demo.project import DEFAULT_FOLDER, create_demo
-from em_pipeline.project import PROJECT_VARIABLE
+from em_pipeline.engine.project import PROJECT_VARIABLE
 
 
 @dg.definitions

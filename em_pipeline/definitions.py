@@ -6,11 +6,12 @@ from pathlib import Path
 
 import dagster as dg
 
-from em_pipeline.assets.graph import build_asset, prefixed, stages
+from em_pipeline.assets.graph import build_asset, prefixed
 from em_pipeline.assets.increments import increment_assets, register_partitions
-from em_pipeline.errors import PipelineError
-from em_pipeline.faults import plain_faults
-from em_pipeline.project import Project
+from em_pipeline.core.errors import PipelineError
+from em_pipeline.core.faults import plain_faults
+from em_pipeline.engine.pipeline import stages
+from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.resources.instance import LOCATION_TAGS, PROJECT_TAG, open_instance
 from em_pipeline.resources.session import run_resource
 from em_pipeline.schedules.inbox import apply_job, inbox_sensor
@@ -19,9 +20,11 @@ from em_pipeline.schedules.nightly import nightly_job, nightly_schedule
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # the events still reach the UI
 
 
-def build_definitions(project: Project | str | os.PathLike, key_prefix: str | Sequence[str] = ()) -> dg.Definitions:
+def build_definitions(
+    project: ProjectFolder | str | os.PathLike, key_prefix: str | Sequence[str] = ()
+) -> dg.Definitions:
     """The project's assets, checks, jobs, schedule and sensor. Combine them with your own by `Definitions.merge`."""
-    project = project if isinstance(project, Project) else Project(Path(project))
+    project = project if isinstance(project, ProjectFolder) else ProjectFolder(Path(project))
     prefix = key_prefix.split("/") if isinstance(key_prefix, str) else list(key_prefix)
     assets = [build_asset(stage, project, prefix) for stage in stages(project)]
     increments = increment_assets(prefix)
@@ -35,7 +38,7 @@ def build_definitions(project: Project | str | os.PathLike, key_prefix: str | Se
     )
 
 
-def execute(project: Project, job_name: str, tags: Mapping[str, str]) -> dg.ExecuteInProcessResult:
+def execute(project: ProjectFolder, job_name: str, tags: Mapping[str, str]) -> dg.ExecuteInProcessResult:
     """Runs a job in this process, and records it in the project's Dagster instance."""
     for name, source in project.config.sources.items():
         if source.asset:

@@ -5,19 +5,17 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import dagster as dg
 import sqlalchemy as sa
 from dagster._core.storage.event_log import SqlEventLogStorage
 from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable, SqlEventLogStorageTable
 
+from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.reading.database import transaction
 from em_pipeline.resources.event_log import EventLog, write_ahead
 from em_pipeline.store.files import locked, remove, replace_file
-
-if TYPE_CHECKING:
-    from em_pipeline.project import Project
 
 URL_VARIABLE = "EM_PIPELINE_DAGSTER_URL"  # keeps the password out of dagster.yaml
 CREATED = ".created"
@@ -28,12 +26,12 @@ LOCATION_TAGS = {".dagster/repository": f"__repository__@{LOCATION}"}
 ENDED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
 
 
-def dagster_home(project: "Project") -> Path:
+def dagster_home(project: ProjectFolder) -> Path:
     return project.store.folder / "dagster"
 
 
 @contextmanager
-def open_instance(project: "Project") -> Iterator[dg.DagsterInstance]:
+def open_instance(project: ProjectFolder) -> Iterator[dg.DagsterInstance]:
     home = dagster_home(project)
     with locked(home / ".lock"):  # two processes cannot both create Dagster's tables
         text = json.dumps(_settings(project), indent=1)  # JSON is YAML
@@ -57,7 +55,7 @@ def _create(home: Path) -> dg.DagsterInstance:
     return instance
 
 
-def _settings(project: "Project") -> dict[str, Any]:
+def _settings(project: ProjectFolder) -> dict[str, Any]:
     settings: dict[str, Any] = {
         "telemetry": {"enabled": False},
         "nux": {"enabled": False},  # the newsletter form
@@ -83,7 +81,7 @@ def close_abandoned(instance: dg.DagsterInstance, run_id: str) -> None:
         instance.report_run_failed(run, "The process was killed before the run finished.")
 
 
-def prune_runs(instance: dg.DagsterInstance, project: "Project", job_name: str) -> None:
+def prune_runs(instance: dg.DagsterInstance, project: ProjectFolder, job_name: str) -> None:
     """Forgets a job's oldest runs. Someone else's instance is left alone."""
     if Path(instance.root_directory).resolve() == dagster_home(project):
         ended = instance.get_runs(dg.RunsFilter(job_name=job_name, statuses=ENDED, tags={PROJECT_TAG: project.name}))

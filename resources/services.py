@@ -12,8 +12,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from em_pipeline.errors import PipelineError
-from em_pipeline.project import PROJECT_VARIABLE, Project
+from em_pipeline.core.errors import PipelineError
+from em_pipeline.engine.project import PROJECT_VARIABLE, ProjectFolder
 from em_pipeline.resources.instance import LOCATION, dagster_home, open_instance
 from em_pipeline.store.files import is_locked, locked, replace_file
 
@@ -22,7 +22,7 @@ SECONDS_TO_STOP = 30
 WORKSPACE = {"load_from": [{"python_module": {"module_name": "em_pipeline.code_location", "location_name": LOCATION}}]}
 
 
-def serve(project: Project, port: int, ready: Callable[[str], None]) -> None:
+def serve(project: ProjectFolder, port: int, ready: Callable[[str], None]) -> None:
     """Returns on Ctrl-C or SIGTERM. Calls `ready` with the address once the webserver answers."""
     home = dagster_home(project)
     with open_instance(project):  # creates the storage, which the two services would otherwise race to do
@@ -49,7 +49,7 @@ def serve(project: Project, port: int, ready: Callable[[str], None]) -> None:
 
 
 @contextmanager
-def _service(project: Project, command: list[str]) -> Iterator[subprocess.Popen]:
+def _service(project: ProjectFolder, command: list[str]) -> Iterator[subprocess.Popen]:
     home = dagster_home(project)
     options = [
         "--workspace",

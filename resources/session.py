@@ -1,21 +1,18 @@
 """The Dagster resource through which every asset reaches the project. It holds the lock for as long as it lives."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import dagster as dg
 
-from em_pipeline.graph.settings import GRAPH_TAG
+from em_pipeline.config.graph import GRAPH_TAG
+from em_pipeline.engine.project import ProjectFolder
+from em_pipeline.engine.run import Run, open_run
 from em_pipeline.quality.guards import ACCEPT_TAG
 from em_pipeline.resources.instance import PROJECT_TAG, close_abandoned, prune_runs
-from em_pipeline.resources.run import Run, open_run
 from em_pipeline.store.last_run import read_last_run
 
-if TYPE_CHECKING:
-    from em_pipeline.project import Project
 
-
-def run_resource(project: "Project") -> dg.ResourceDefinition:
+def run_resource(project: ProjectFolder) -> dg.ResourceDefinition:
     @dg.resource(description="The project folder, under its lock.")
     def project_run(context: dg.InitResourceContext) -> Iterator[Run]:
         instance, launched = context.instance, context.run

@@ -13,9 +13,9 @@ import dagster as dg
 
 from em_pipeline.assets.graph import prefixed
 from em_pipeline.assets.increments import REFUSED_TAG, range_tags, register_partitions
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
+from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.increments.inbox import collect
-from em_pipeline.project import Project
 from em_pipeline.resources.instance import PROJECT_TAG, close_abandoned
 from em_pipeline.store.last_run import read_last_run
 
@@ -33,7 +33,7 @@ def apply_job(assets: Sequence[dg.AssetsDefinition], prefix: Sequence[str]) -> A
     )
 
 
-def inbox_sensor(project: Project, prefix: Sequence[str]) -> dg.SensorDefinition:
+def inbox_sensor(project: ProjectFolder, prefix: Sequence[str]) -> dg.SensorDefinition:
     @dg.sensor(
         name=prefixed("inbox", prefix),
         job_name=prefixed(JOB_NAME, prefix),
@@ -43,14 +43,16 @@ def inbox_sensor(project: Project, prefix: Sequence[str]) -> dg.SensorDefinition
     )
     def inbox(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         try:
-            return _next_run(Project(project.folder), context.instance, prefix)  # pipeline.yaml as it is now
+            return _next_run(ProjectFolder(project.folder), context.instance, prefix)  # pipeline.yaml as it is now
         except PipelineError as error:
             raise dg.Failure(str(error)) from None
 
     return inbox
 
 
-def _next_run(project: Project, instance: dg.DagsterInstance, prefix: Sequence[str]) -> dg.RunRequest | dg.SkipReason:
+def _next_run(
+    project: ProjectFolder, instance: dg.DagsterInstance, prefix: Sequence[str]
+) -> dg.RunRequest | dg.SkipReason:
     collect(project)
     states = project.partitions()
     register_partitions(instance, project, prefix)
@@ -74,7 +76,7 @@ def _next_run(project: Project, instance: dg.DagsterInstance, prefix: Sequence[s
     return dg.RunRequest(tags={PROJECT_TAG: project.name, **range_tags(keys[0], keys[-1])})
 
 
-def _is_under_way(record: dg.RunRecord, project: Project, instance: dg.DagsterInstance) -> bool:
+def _is_under_way(record: dg.RunRecord, project: ProjectFolder, instance: dg.DagsterInstance) -> bool:
     """Marks a run as failed if its process has been killed."""
     run, last = record.dagster_run, read_last_run(project.store.folder)
     if run.is_finished or run.status == dg.DagsterRunStatus.QUEUED:

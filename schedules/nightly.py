@@ -7,6 +7,7 @@ import dagster as dg
 
 from em_pipeline.assets.graph import prefixed
 from em_pipeline.config.model import Schedule
+from em_pipeline.core.errors import PipelineError
 
 JOB_NAME = "match_records"
 
@@ -22,10 +23,15 @@ def nightly_job(assets: Sequence[dg.AssetsDefinition], prefix: Sequence[str]) ->
 
 
 def nightly_schedule(schedule: Schedule, prefix: Sequence[str]) -> dg.ScheduleDefinition:
-    return dg.ScheduleDefinition(
-        name=prefixed("nightly", prefix),
-        job_name=prefixed(JOB_NAME, prefix),
-        cron_schedule=schedule.cron,
-        execution_timezone=schedule.timezone,
-        default_status=dg.DefaultScheduleStatus.RUNNING,
-    )
+    try:
+        return dg.ScheduleDefinition(
+            name=prefixed("nightly", prefix),
+            job_name=prefixed(JOB_NAME, prefix),
+            cron_schedule=schedule.cron,
+            execution_timezone=schedule.timezone,
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+        )
+    except dg.DagsterInvalidDefinitionError:
+        raise PipelineError(
+            'pipeline.yaml: `schedule.cron`: give minute, hour, day, month and weekday, such as "0 2 * * *".'
+        ) from None

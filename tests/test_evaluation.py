@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from em_pipeline.errors import PipelineError
-from em_pipeline.evaluation import evaluate
+from em_pipeline.core.errors import PipelineError
+from em_pipeline.quality.evaluation import evaluate
 
 
 def pairs(text, same=True):

@@ -14,7 +14,8 @@ from scipy.sparse import csr_array
 
 from em_pipeline.candidates.lexical import QUERIES_OF_A_SHARD, LexicalIndex
 from em_pipeline.candidates.word_pairs import word_pairs
-from em_pipeline.pairs import (
+from em_pipeline.config.matching import MatchingSettings
+from em_pipeline.core.pairs import (
     carried,
     distinct,
     ends,
@@ -26,12 +27,11 @@ from em_pipeline.pairs import (
     shared_entries,
     touching,
 )
+from em_pipeline.core.sharding import Columns, each_shard, in_shards
+from em_pipeline.core.sparse import row_sums
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Earlier, Positions
 from em_pipeline.records.terms import Terms
-from em_pipeline.settings import MatchingSettings
-from em_pipeline.sharding import Columns, each_shard, in_shards
-from em_pipeline.sparse import row_sums
 from em_pipeline.thresholds.em_join import FLOOR
 
 NEIGHBOURS = 12

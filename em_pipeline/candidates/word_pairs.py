@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from em_pipeline.core.sharding import on_cores
+from em_pipeline.core.sparse import rows_of, stacked
 from em_pipeline.records.terms import Bag
-from em_pipeline.sharding import on_cores
-from em_pipeline.sparse import rows_of, stacked
 
 _WORDS_PAIRED = 10  # a record's rarest, of those that are common
 _MOST_HOLDERS = 10  # a pair that more records have is no better a term than a word

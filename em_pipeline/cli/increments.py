@@ -12,8 +12,8 @@ from em_pipeline.cli.matching import FILE
 from em_pipeline.cli.options import accept_option, project_option
 
 if TYPE_CHECKING:
-    from em_pipeline.increments.commands import ApplySummary
-    from em_pipeline.project import Project
+    from em_pipeline.api.increments import ApplySummary
+    from em_pipeline.api.project import Project
 
 NEWEST_SHOWN = 10
 
@@ -26,7 +26,7 @@ NEWEST_SHOWN = 10
 @accept_option
 def apply(file: Path, source: str | None, replace: str | None, folder: Path, accept: bool) -> None:
     """Add, replace or delete the records in FILE now, as one partition."""
-    from em_pipeline.project import Project
+    from em_pipeline.api.project import Project
 
     _show(Project(folder).apply(file, source, replace, accept))
 
@@ -38,7 +38,7 @@ def apply(file: Path, source: str | None, replace: str | None, folder: Path, acc
 @accept_option
 def backfill(first: str | None, last: str | None, folder: Path, accept: bool) -> None:
     """Apply the partitions that are waiting, were refused, or have been mended in store/partitions/."""
-    from em_pipeline.project import Project
+    from em_pipeline.api.project import Project
 
     _show(Project(folder).backfill(first, last, accept))
 
@@ -47,8 +47,8 @@ def backfill(first: str | None, last: str | None, folder: Path, accept: bool) ->
 @project_option
 def consume(folder: Path) -> None:
     """Cut the project's Kafka topics into partitions for the sensor to apply, until Ctrl-C."""
+    from em_pipeline.api.project import Project
     from em_pipeline.increments import kafka
-    from em_pipeline.project import Project
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
@@ -61,8 +61,8 @@ def consume(folder: Path) -> None:
 @project_option
 def graph(export: Path | None, folder: Path) -> None:
     """Train the graph model, unless a partition already has, and publish neighbours.csv."""
+    from em_pipeline.api.project import Project
     from em_pipeline.cli.summary import short
-    from em_pipeline.project import Project
 
     project = Project(folder)
     model = project.graph()

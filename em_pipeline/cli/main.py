@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from em_pipeline.cli import increments, matching, operating, reviewing
-from em_pipeline.errors import PipelineError, without_passwords
-from em_pipeline.faults import INTACT, plain_faults
+from em_pipeline.core.errors import PipelineError, without_passwords
+from em_pipeline.core.faults import INTACT, plain_faults
 
 INTERRUPTED = 130
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from em_pipeline.cli.options import accept_option, project_option
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -17,9 +17,9 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False, path_type=Path))
 def demo(folder: Path | None) -> None:
     """Generate two messy customer tables in DIR (default: demo), and link them."""
+    from em_pipeline.api.project import Project
     from em_pipeline.cli.summary import accuracy, short, show_run
     from em_pipeline.demo.project import DEFAULT_FOLDER, TRUTH, create_demo
-    from em_pipeline.project import Project
 
     create_demo(folder or DEFAULT_FOLDER)
     project = Project(folder or DEFAULT_FOLDER)
@@ -60,9 +60,9 @@ def match(
     files: Sequence[Path], folder: Path, labels: Sequence[Path], ids: Sequence[str], accept: bool, **settings: Any
 ) -> None:
     """Create a project for the files and run it. One file is deduplicated; several are linked."""
+    from em_pipeline.api.project import Project
     from em_pipeline.cli.summary import show_run
     from em_pipeline.config.writing import source_names, write_config
-    from em_pipeline.project import Project
 
     given = {key: value for key, value in sorted(settings.items()) if value is not None}
     write_config(folder, files, _id_columns(ids, source_names(files)), labels, given, accept)
@@ -85,8 +85,8 @@ def _id_columns(ids: Sequence[str], sources: list[str]) -> list[str | None]:
 @accept_option
 def run(folder: Path, accept: bool) -> None:
     """Run the project again, doing only what has changed."""
+    from em_pipeline.api.project import Project
     from em_pipeline.cli.summary import show_run
-    from em_pipeline.project import Project
 
     show_run(Project(folder).run(accept))
 
@@ -96,8 +96,8 @@ def run(folder: Path, accept: bool) -> None:
 @project_option
 def evaluate(truth: Path, folder: Path) -> None:
     """Measure the results against a file of known pairs."""
+    from em_pipeline.api.project import Project
     from em_pipeline.cli.summary import accuracy
-    from em_pipeline.project import Project
 
     click.echo(accuracy(Project(folder).evaluate(truth)))
 
@@ -107,7 +107,7 @@ def evaluate(truth: Path, folder: Path) -> None:
 @project_option
 def lookup(values: Sequence[str], folder: Path) -> None:
     """Show the entities that a record would join. Changes nothing."""
-    from em_pipeline.project import Project
+    from em_pipeline.api.project import Project
 
     for value in values:
         if "=" not in value:

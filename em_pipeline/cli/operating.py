@@ -14,18 +14,21 @@ from em_pipeline.cli.options import project_option
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
 def ui(folder: Path, port: int) -> None:
     """Start Dagster's UI, and the daemon that runs the schedule and the sensor, until Ctrl-C."""
-    from em_pipeline.project import Project
+    from em_pipeline.api.project import Project
+    from em_pipeline.definitions import build_definitions
     from em_pipeline.resources.services import serve
 
-    serve(Project(folder), port, ready=lambda url: click.echo(f"Dagster is running at {url}. Ctrl-C stops it."))
+    project = Project(folder)
+    build_definitions(project)  # a mistake is told here, and not deep in the UI
+    serve(project, port, ready=lambda url: click.echo(f"Dagster is running at {url}. Ctrl-C stops it."))
 
 
 @click.command()
 @project_option
 def status(folder: Path) -> None:
     """Show the last run, the results and the partitions. Exits with 1 if the last run failed."""
+    from em_pipeline.api.project import Project
     from em_pipeline.cli.summary import counts
-    from em_pipeline.project import Project
     from em_pipeline.store.last_run import read_last_run
 
     project = Project(folder)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from em_pipeline.errors import without_passwords
+from em_pipeline.core.errors import without_passwords
 
 
 def _not_a_url(context: click.Context, option: click.Parameter, folder: Path) -> Path:

@@ -39,7 +39,7 @@ def review(folder: Path, port: int | None, export: Path | None, count: int | Non
 
 
 def _export(folder: Path, path: Path, count: int) -> None:
-    from em_pipeline.project import Project
+    from em_pipeline.api.project import Project
     from em_pipeline.review.sheets import export_sheet
 
     written = export_sheet(Project(folder), path, count)
@@ -48,7 +48,7 @@ def _export(folder: Path, path: Path, count: int) -> None:
 
 
 def _import(folder: Path, path: Path) -> None:
-    from em_pipeline.project import Project
+    from em_pipeline.api.project import Project
     from em_pipeline.review.sheets import import_sheet
 
     answers, news = import_sheet(Project(folder), path)
@@ -59,7 +59,7 @@ def _import(folder: Path, path: Path) -> None:
 
 
 def _serve(folder: Path, port: int) -> None:
-    from em_pipeline.project import Project
+    from em_pipeline.api.project import Project
     from em_pipeline.review.server import ReviewServer
     from em_pipeline.review.session import Session
 
@@ -77,7 +77,7 @@ def _serve(folder: Path, port: int) -> None:
 @project_option
 def explain(left: str, right: str, folder: Path) -> None:
     """Say why two records are, or are not, together."""
-    from em_pipeline.project import Project
+    from em_pipeline.api.project import Project
 
     click.echo(Project(folder).explain(left, right))
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from em_pipeline.evaluation import Evaluation
-from em_pipeline.project import RunSummary
-from em_pipeline.resources.published import Published
+from em_pipeline.api.project import RunSummary
+from em_pipeline.engine.published import Published
+from em_pipeline.quality.evaluation import Evaluation
 
 
 def show_run(summary: RunSummary) -> None:

@@ -11,7 +11,7 @@ from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from em_pipeline.config.model import Config
-from em_pipeline.errors import PipelineError, suggestion
+from em_pipeline.core.errors import PipelineError, suggestion
 
 FILE_NAME = "pipeline.yaml"
 

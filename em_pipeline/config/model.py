@@ -6,11 +6,12 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from em_pipeline.entities.golden import GoldenSettings
-from em_pipeline.errors import without_passwords
-from em_pipeline.graph.settings import GraphSection
-from em_pipeline.increments.settings import InboxSettings, KafkaSettings
-from em_pipeline.settings import MatchingSettings, Section
+from em_pipeline.config.golden import GoldenSettings
+from em_pipeline.config.graph import GraphSection
+from em_pipeline.config.increments import InboxSettings, KafkaSettings
+from em_pipeline.config.matching import MatchingSettings
+from em_pipeline.config.section import Section
+from em_pipeline.core.errors import without_passwords
 
 
 def _usable_name(name: str) -> str:
@@ -89,19 +90,6 @@ class Schedule(Section):
     enabled: bool = True
     cron: str = "0 2 * * *"
     timezone: str = "UTC"
-
-    @field_validator("cron")
-    @classmethod
-    def _is_cron(cls, cron: str) -> str:
-        if cron == cls.model_fields["cron"].default:  # spares the commands that need no Dagster its import
-            return cron
-        import dagster as dg
-
-        try:
-            dg.ScheduleDefinition(name="trial", job_name="trial", cron_schedule=cron)
-        except dg.DagsterInvalidDefinitionError:
-            raise ValueError('give minute, hour, day, month and weekday, such as "0 2 * * *"') from None
-        return cron
 
     @field_validator("timezone")
     @classmethod

@@ -4,7 +4,7 @@ import os
 import re
 from urllib.parse import quote
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 
 SQLITE = "sqlite:///"
 

@@ -9,7 +9,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from em_pipeline.config.loading import FILE_NAME, parse_config, read_yaml
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.store.files import digest, replace_file
 from em_pipeline.store.generations import Store
 

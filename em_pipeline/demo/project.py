@@ -4,8 +4,8 @@ from pathlib import Path
 
 from em_pipeline.config.loading import FILE_NAME
 from em_pipeline.config.writing import write_config
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.demo.data import write_sample
-from em_pipeline.errors import PipelineError
 
 DEFAULT_FOLDER = Path("demo")
 SAMPLE = "sample"

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from em_pipeline.config.matching import MatchingSettings
+from em_pipeline.core.sharding import CORES, Columns, in_shards
 from em_pipeline.encoding.examples import labelled_examples, own_examples, seen_by_encoder
 from em_pipeline.encoding.static import BASE_MODEL, StaticEncoder
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Earlier
-from em_pipeline.settings import MatchingSettings
-from em_pipeline.sharding import CORES, Columns, in_shards
 
 if TYPE_CHECKING:
     from em_pipeline.encoding.transformer import TransformerEncoder

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 
 HUB_TIMEOUT_SECONDS = 10
 # A whole model's download asks for this file last, so the cache knows of it only once the rest has arrived.

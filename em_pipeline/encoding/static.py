@@ -17,10 +17,10 @@ from safetensors.numpy import load_file, save_file
 from scipy.sparse import csr_array
 from tokenizers import Tokenizer
 
+from em_pipeline.core.sharding import slices
+from em_pipeline.core.sparse import incidence
 from em_pipeline.encoding.hub import model_folder
 from em_pipeline.records.text import arrow_strings, split
-from em_pipeline.sharding import slices
-from em_pipeline.sparse import incidence
 
 BASE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MODULE = "sentence_transformers.models.StaticEmbedding"

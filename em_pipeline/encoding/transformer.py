@@ -18,9 +18,9 @@ from sentence_transformers.sentence_transformer.losses import ContrastiveLoss
 from sentence_transformers.util import batch_to_device
 from transformers.utils import logging as transformers_logging
 
+from em_pipeline.core.errors import PipelineError
+from em_pipeline.core.progress import progress
 from em_pipeline.encoding.hub import model_folder
-from em_pipeline.errors import PipelineError
-from em_pipeline.progress import progress
 
 PAPER_MODEL = "sentence-transformers/all-MiniLM-L12-v2"
 PAPER_EPOCHS = 40

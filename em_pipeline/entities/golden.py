@@ -5,47 +5,23 @@ A column's rule narrows the entity's values, and the other rules break its ties.
 """
 
 from collections.abc import Mapping
-from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import Field, model_validator
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.config.golden import GoldenSettings, Rule
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.reading.columns import distinct_names
 from em_pipeline.records.table import Positions, Records
 from em_pipeline.records.values import canonical
-from em_pipeline.settings import Section
 
-Rule = Literal["most_common", "longest", "newest", "preferred_source"]
 Fields = Mapping[str, Mapping[str, str]]  # a name, then each source's column
 Merit = NDArray[np.float64]  # higher is better
 
 TIE_BREAKS: tuple[Rule, ...] = ("most_common", "preferred_source", "newest", "longest")
 COUNT_COLUMN = "record_count"
 LONGEST_PLACEHOLDER = 16
-
-
-class GoldenSettings(Section):
-    """The `golden` section of pipeline.yaml."""
-
-    default: Rule = "most_common"
-    # Column to rule. A column goes by its name in the golden records or in any source.
-    rules: dict[str, Rule] = Field(default_factory=dict)
-    # The column that says how new a record is.
-    date_column: str | None = None
-    # Best first. Sources that are not listed come last.
-    preferred_sources: list[str] = Field(default_factory=list)
-
-    @model_validator(mode="after")
-    def _rules_have_what_they_need(self) -> Self:
-        used = {self.default, *self.rules.values()}
-        if "newest" in used and self.date_column is None:
-            raise ValueError("the rule newest needs date_column, the column that dates each record")
-        if "preferred_source" in used and not self.preferred_sources:
-            raise ValueError("the rule preferred_source needs preferred_sources, a list of sources with the best first")
-        return self
 
 
 def golden_records(records: Records, entity_ids: NDArray, fields: Fields, settings: GoldenSettings) -> pd.DataFrame:

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 from rapidfuzz.distance import Hamming, Indel
 from rapidfuzz.process import extractOne
 
+from em_pipeline.config.matching import Kind
 from em_pipeline.explaining.findings import Findings
-from em_pipeline.settings import Kind
 
 LONGEST_SHOWN = 2000  # characters of a value
 _MISTYPED = 0.65  # from this similarity, two words are taken for spellings of one

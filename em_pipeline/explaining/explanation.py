@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from em_pipeline.assets.matching import candidate_pairs
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
+from em_pipeline.core.pairs import ends
+from em_pipeline.engine.stages.matching import candidate_pairs
 from em_pipeline.explaining.columns import ColumnEvidence, column_evidence
 from em_pipeline.explaining.differences import shortened
 from em_pipeline.explaining.findings import Findings, Key, among
-from em_pipeline.pairs import ends
 from em_pipeline.scoring.comparison import Comparer
 from em_pipeline.store.answers import Answer
 
 if TYPE_CHECKING:
-    from em_pipeline.resources.published import Published
+    from em_pipeline.engine.published import Published
 
 _BEYOND_DOUBT = 0.9  # from this score, a match's rivals explain nothing
 _WIDTH = 100

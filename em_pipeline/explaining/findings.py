@@ -8,22 +8,22 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from em_pipeline.assets.inputs import labels, records
-from em_pipeline.assets.matching import pair_scores, serialized_records, tuned_threshold
-from em_pipeline.assets.resolution import entities, match_relation
-from em_pipeline.errors import PipelineError
-from em_pipeline.pairs import ends, keys_of
+from em_pipeline.config.matching import Kind, MatchingSettings
+from em_pipeline.core.errors import PipelineError
+from em_pipeline.core.pairs import ends, keys_of
+from em_pipeline.engine.stages.inputs import labels, records
+from em_pipeline.engine.stages.matching import pair_scores, serialized_records, tuned_threshold
+from em_pipeline.engine.stages.resolution import entities, match_relation
 from em_pipeline.reading.columns import distinct_names
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Positions, Records
 from em_pipeline.scoring.scorer import Scorer
-from em_pipeline.settings import Kind, MatchingSettings
 from em_pipeline.store.answers import Answer
 from em_pipeline.thresholds.tuning import Threshold
 
 if TYPE_CHECKING:
-    from em_pipeline.resources.published import Published
-    from em_pipeline.resources.run import Run
+    from em_pipeline.engine.published import Published
+    from em_pipeline.engine.run import Run
 
 
 class Key(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from em_pipeline.pairs import distinct
+from em_pipeline.core.pairs import distinct
 
 # A matching list is ordered by node, and within a node from the most similar down.
 ENTRY = np.dtype([("node", np.int32), ("other", np.int32), ("similarity", np.float32)])

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from em_pipeline.graph.settings import GraphSettings
+from em_pipeline.config.graph import GraphSettings
 
 # For each node, its vector and then its context vector. Half precision halves the time to load and save them.
 Weights = NDArray[np.float16]

@@ -7,17 +7,15 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import psutil
 
-from em_pipeline.errors import PipelineError
-from em_pipeline.faults import fault_message
+from em_pipeline.core.errors import PipelineError
+from em_pipeline.core.faults import fault_message
+from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.store.files import locked
 from em_pipeline.store.privacy import close_like, ignore_in_git
-
-if TYPE_CHECKING:
-    from em_pipeline.project import Project
 
 # What editors, browsers, rsync, FTP clients and Hadoop leave beside a file, or call it until it is whole.
 NOT_DATA = re.compile(
@@ -36,7 +34,7 @@ class Arrival(NamedTuple):
     seen: os.stat_result
 
 
-def inbox_folder(project: "Project") -> Path:
+def inbox_folder(project: ProjectFolder) -> Path:
     return project.folder / "inbox"
 
 
@@ -62,7 +60,7 @@ def natural_order(path: Path) -> tuple[list[str | int], Path]:
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], path
 
 
-def collect(project: "Project", leaving: Path | None = None) -> None:
+def collect(project: ProjectFolder, leaving: Path | None = None) -> None:
     """Moves each finished file to the archive, as a partition that is waiting. The caller takes `leaving` itself."""
     inbox, settle = inbox_folder(project), project.config.inbox.settle_seconds
     sources = {inbox / source: source for source in project.config.sources}
@@ -82,7 +80,7 @@ def collect(project: "Project", leaving: Path | None = None) -> None:
                 _take(project, source, arrival)
 
 
-def _take(project: "Project", source: str, arrival: Arrival) -> None:
+def _take(project: ProjectFolder, source: str, arrival: Arrival) -> None:
     def is_unchanged() -> bool:
         return arrival.path.stat().st_ctime_ns == arrival.seen.st_ctime_ns
 

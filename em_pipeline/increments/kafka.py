@@ -13,11 +13,12 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from em_pipeline.config.increments import KafkaSettings
 from em_pipeline.config.secrets import expand
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
+from em_pipeline.engine.partition_rows import read_rows
+from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.increments.messages import line_of, sorted_out
-from em_pipeline.increments.rows import read_rows
-from em_pipeline.increments.settings import KafkaSettings
 from em_pipeline.increments.topics import BEGINNING, Part, Position, Topics, positions_after
 from em_pipeline.store.files import is_locked, locked
 from em_pipeline.store.partitions import Partition
@@ -25,14 +26,13 @@ from em_pipeline.store.partitions import Partition
 if TYPE_CHECKING:
     from confluent_kafka import Consumer, Message
 
-    from em_pipeline.project import Project
 
 POLL_SECONDS = 0.2
 LOOK_AGAIN_SECONDS = 60
 log = logging.getLogger(__name__)
 
 
-def consume(project: "Project", stop: Callable[[], bool] = lambda: False) -> Iterator[Partition]:
+def consume(project: ProjectFolder, stop: Callable[[], bool] = lambda: False) -> Iterator[Partition]:
     """Yields each partition once it is safe on the disk, until `stop` says so."""
     settings = _settings(project)
     if is_locked(lock := project.ledger.folder / "kafka.lock"):
@@ -76,7 +76,7 @@ def consume(project: "Project", stop: Callable[[], bool] = lambda: False) -> Ite
                     yield from partitions
 
 
-def _settings(project: "Project") -> KafkaSettings:
+def _settings(project: ProjectFolder) -> KafkaSettings:
     settings = project.config.kafka
     if settings is None:
         raise PipelineError("pipeline.yaml has no `kafka` section. Give it `servers`, and `topics` by source.")
@@ -88,7 +88,7 @@ def _settings(project: "Project") -> KafkaSettings:
     return settings
 
 
-def _consumer(project: "Project", settings: KafkaSettings) -> "Consumer":
+def _consumer(project: ProjectFolder, settings: KafkaSettings) -> "Consumer":
     try:
         from confluent_kafka import Consumer, KafkaException
     except ImportError:
@@ -110,7 +110,11 @@ def _consumer(project: "Project", settings: KafkaSettings) -> "Consumer":
 
 
 def _archive(
-    project: "Project", source: str, messages: list["Message"], starts: dict[Part, Position], ends: dict[Part, Position]
+    project: ProjectFolder,
+    source: str,
+    messages: list["Message"],
+    starts: dict[Part, Position],
+    ends: dict[Part, Position],
 ) -> list[Partition]:
     """Messages that would have the partition refused go into one of their own."""
     records, first = project.published().log, messages[0]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from em_pipeline.increments.rows import DELETED
+from em_pipeline.engine.partition_rows import DELETED
 from em_pipeline.reading.json_text import DECODER
 
 

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from em_pipeline.core.rules import Check, Rule, listed
 from em_pipeline.quality.expectations import unexpected_rows
-from em_pipeline.quality.rules import Check, Rule, listed
 
 MIN_FILLED = 0.1
 MIN_CANDIDATE_RECALL = 0.9

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import pandas as pd
 
 from em_pipeline.config.model import Expectation, identifier
-from em_pipeline.errors import PipelineError, suggestion
+from em_pipeline.core.errors import PipelineError, suggestion
+from em_pipeline.core.rules import Check, Rule
 from em_pipeline.quality.checks import lines
 from em_pipeline.quality.expectations import validate
-from em_pipeline.quality.rules import Check, Rule
 from em_pipeline.quality.typed_values import NotComparableError, typed
 
 COLUMN_KEYS = ("column", "column_A", "column_B", "column_list")

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from pydantic.v1 import ValidationError
 
-from em_pipeline.errors import PipelineError, suggestion
+from em_pipeline.core.errors import PipelineError, suggestion
 
 _one_at_a_time = threading.Lock()  # its context holds the frame being validated
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from em_pipeline.config.model import Guards
-from em_pipeline.quality.rules import Check, Rule, listed
+from em_pipeline.core.rules import Check, Rule, listed
 from em_pipeline.reading.ids import recovered_ids
 from em_pipeline.store.log import Snapshot
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 
 ABOUT_AMOUNTS = re.compile(
     r"column_(values|min|max|mean|median|sum|stdev|quantile_values)_to_be_between|z_scores|sum_to_equal|outliers"

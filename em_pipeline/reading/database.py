@@ -7,7 +7,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 
 CONNECT_SECONDS = 10
 # The classes of SQLSTATE whose messages speak only of connections, names, rights and resources. Others quote data.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Literal, cast
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.reading import limits
 
 Format = Literal["csv", "json", "jsonl", "parquet", "xlsx", "xls"]

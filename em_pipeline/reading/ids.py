@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from em_pipeline.errors import PipelineError, suggestion
+from em_pipeline.core.errors import PipelineError, suggestion
 from em_pipeline.reading.columns import name_words, spelled_like
 from em_pipeline.reading.values import TEXT
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.reading import limits
 from em_pipeline.reading.columns import frame_of
 from em_pipeline.reading.json_shapes import flattened, records_in

@@ -1,6 +1,6 @@
 """How much the reader takes, so that a runaway export is refused before it fills the memory."""
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 
 MAX_BYTES = 2_000_000_000  # after decompression
 MAX_LINES = 50_000_000

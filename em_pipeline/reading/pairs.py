@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.reading.columns import name_words
 from em_pipeline.reading.ids import recovered_ids
+from em_pipeline.reading.spreadsheet import unguarded
 from em_pipeline.reading.tables import file_format, read_table
-from em_pipeline.writing.spreadsheet import unguarded
 
 KnownIds = Mapping[str, Collection[str]]  # source to its ids
 

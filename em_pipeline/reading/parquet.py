@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.reading import limits
 from em_pipeline.reading.columns import frame_of
 from em_pipeline.reading.values import TEXT, column_text, columns_text

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import sqlalchemy as sa
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.reading import limits
 from em_pipeline.reading.columns import frame_of
 from em_pipeline.reading.database import transaction

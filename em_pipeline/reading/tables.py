@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.reading.columns import frame_of
 from em_pipeline.reading.delimited import read_delimited
 from em_pipeline.reading.files import Format, InputFile

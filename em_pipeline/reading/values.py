@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 
 TEXT = pa.large_string()
 LARGEST_WHOLE = 2.0**63

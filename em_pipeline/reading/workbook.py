@@ -5,7 +5,7 @@ import re
 
 import pandas as pd
 
-from em_pipeline.errors import PipelineError, suggestion
+from em_pipeline.core.errors import PipelineError, suggestion
 from em_pipeline.reading.excel import Sheet, xls_sheets, xlsx_sheets
 from em_pipeline.reading.files import InputFile
 from em_pipeline.reading.header import HEAD_ROWS, Row, find_header, names_an_id

@@ -15,12 +15,12 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from em_pipeline.errors import PipelineError, suggestion
+from em_pipeline.config.matching import Kind, MatchingSettings
+from em_pipeline.core.errors import PipelineError, suggestion
 from em_pipeline.records.dates import are_serial
 from em_pipeline.records.table import Records
 from em_pipeline.records.text import clean
 from em_pipeline.records.values import canonical, detect_convention, detect_kind
-from em_pipeline.settings import Kind, MatchingSettings
 
 _SAMPLE_SIZE = 2000
 _LEAST_LIKENESS = 0.3

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from pandas.api.extensions import ExtensionArray
 from pydantic import BaseModel
 
+from em_pipeline.config.matching import MatchingSettings
+from em_pipeline.core.sharding import on_cores
 from em_pipeline.records.schema import Column, Field, Schema
 from em_pipeline.records.table import Earlier, Positions, Records
 from em_pipeline.records.terms import Terms
 from em_pipeline.records.text import arrow_strings, spaced
 from em_pipeline.records.values import canonical
-from em_pipeline.settings import MatchingSettings
-from em_pipeline.sharding import on_cores
 
 SEPARATOR = " <SEP> "
 

@@ -12,9 +12,9 @@ from typing import Generic, TypeVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-Positions = NDArray[np.int64]
+from em_pipeline.core.pairs import Positions
+
 Result = TypeVar("Result")
 
 
@@ -70,3 +70,11 @@ class Earlier(Generic[Result]):
 
     result: Result
     positions: Positions  # from Records.unchanged_since
+
+
+@dataclass(frozen=True)
+class Delta:
+    """How the records differ from the published ones. A replaced record is in both parts."""
+
+    arrived: Records
+    gone: pd.DataFrame  # source and id

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from em_pipeline.core.sharding import CORES, on_cores, slices
+from em_pipeline.core.sparse import ROWS_AT_ONCE, Floats, holders, incidence, product, row_sums, rows_of, stacked
 from em_pipeline.records.table import Positions
 from em_pipeline.records.text import spaced, split
-from em_pipeline.sharding import CORES, on_cores, slices
-from em_pipeline.sparse import ROWS_AT_ONCE, Floats, holders, incidence, product, row_sums, rows_of, stacked
 
 FIELD_BITS = 62
 _SHORT_CELL = 8  # words; a longer cell is turned down so that a description cannot drown a name

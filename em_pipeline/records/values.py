@@ -12,9 +12,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from em_pipeline.config.matching import Kind
 from em_pipeline.records import dates
 from em_pipeline.records.text import arrow_strings, clean, tokenize
-from em_pipeline.settings import Kind
 
 _PLACEHOLDERS = pa.array(
     ["", "n-a", "na", "nan", "nat", "nil", "none", "null", "unknown", "missing", "undefined", "not available"],

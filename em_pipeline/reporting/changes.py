@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from em_pipeline.pairs import carried, keys_of, touching
+from em_pipeline.core.pairs import carried, keys_of, touching
 from em_pipeline.records.table import Positions
 
 KINDS = ["created", "merged", "split", "retired"]

@@ -12,9 +12,9 @@ import jinja2
 import numpy as np
 import pandas as pd
 
+from em_pipeline.core.pairs import ends, label_of
 from em_pipeline.explaining.differences import shortened, side_by_side
 from em_pipeline.explaining.findings import Findings
-from em_pipeline.pairs import ends, label_of
 from em_pipeline.reporting import charts
 from em_pipeline.reporting.changes import Changes
 from em_pipeline.scoring.levels import Level

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from em_pipeline.pairs import distinct, ends, keys_of, pair_keys, places
+from em_pipeline.core.pairs import distinct, ends, keys_of, pair_keys, places
 from em_pipeline.records.table import Positions
 
 _LOG_ODDS_AIMED_AT = [0, 0, 0.7, -0.7, 0, 1.5, -1.5, 0, 2.5, -2.5]  # in turn

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from em_pipeline.core.pairs import distinct, ends, keys_of, places
 from em_pipeline.explaining.findings import Findings
-from em_pipeline.pairs import distinct, ends, keys_of, places
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.scoring.comparison import Comparer
 from em_pipeline.scoring.levels import Level

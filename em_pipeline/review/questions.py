@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from em_pipeline.core.pairs import ends, keys_of, label_of, pair_keys
 from em_pipeline.explaining.findings import Findings
-from em_pipeline.pairs import ends, keys_of, label_of, pair_keys
 from em_pipeline.review.choosing import choose_pairs
 from em_pipeline.review.learner import Learner
 from em_pipeline.store.answers import Answer

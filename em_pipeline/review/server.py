@@ -11,8 +11,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from em_pipeline.errors import PipelineError
-from em_pipeline.faults import plain_faults
+from em_pipeline.core.errors import PipelineError
+from em_pipeline.core.faults import plain_faults
 from em_pipeline.review.session import ACTIONS, Session
 
 HOST = "127.0.0.1"

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from pydantic import validate_call
 
+from em_pipeline.api.project import Project
+from em_pipeline.core.errors import PipelineError
+from em_pipeline.core.pairs import ends, keys_of, label_of, touching
 from em_pipeline.entities.linking import Linkage, link
-from em_pipeline.errors import PipelineError
 from em_pipeline.explaining.differences import shortened, side_by_side
 from em_pipeline.explaining.explanation import Explainer, link_reason
 from em_pipeline.explaining.findings import Findings, Key, among
-from em_pipeline.pairs import ends, keys_of, label_of, touching
-from em_pipeline.project import Project
 from em_pipeline.review import regrouping
 from em_pipeline.review.learner import WINDOW
 from em_pipeline.review.questions import Questions, Said

@@ -5,11 +5,11 @@ from pathlib import Path
 import pandas as pd
 from scipy.special import expit
 
-from em_pipeline.assets.publishing import named_pairs
-from em_pipeline.errors import PipelineError
+from em_pipeline.api.project import Project
+from em_pipeline.core.errors import PipelineError
+from em_pipeline.engine.stages.publishing import named_pairs
 from em_pipeline.explaining.differences import shortened
 from em_pipeline.explaining.findings import Findings
-from em_pipeline.project import Project
 from em_pipeline.reading.columns import name_words
 from em_pipeline.reading.pairs import LABEL_COLUMNS, SIDES, read_pairs
 from em_pipeline.reading.tables import read_table

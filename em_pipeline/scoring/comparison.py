@@ -9,12 +9,12 @@ from rapidfuzz.fuzz import partial_ratio
 from rapidfuzz.process import cpdist
 from scipy.sparse import csr_array
 
+from em_pipeline.core.sharding import Columns
+from em_pipeline.core.sparse import row_maxima, row_sums, rows_of, with_data
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Positions
 from em_pipeline.records.terms import FIELD_BITS
 from em_pipeline.scoring.levels import MEASURES, FieldValues, Level, compare_field
-from em_pipeline.sharding import Columns
-from em_pipeline.sparse import row_maxima, row_sums, rows_of, with_data
 
 _LONGEST_COMPARED = 120  # characters of a value; words are compared in full
 _LONGEST_SEARCHED = 400  # characters of a record in which the other's code is looked for

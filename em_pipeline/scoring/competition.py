@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from em_pipeline.pairs import row_dots
+from em_pipeline.core.pairs import row_dots
+from em_pipeline.core.sharding import Columns
+from em_pipeline.core.sparse import row_sums
 from em_pipeline.records.table import Positions
-from em_pipeline.sharding import Columns
-from em_pipeline.sparse import row_sums
 
 _VALUE_BITS = 30  # all that a float32 from 0 to 1 uses, and its bits sort as it does
 _VALUE_MASK = (1 << _VALUE_BITS) - 1

@@ -12,10 +12,10 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.special import expit
 
+from em_pipeline.core.sharding import Columns, on_cores
 from em_pipeline.records.terms import Terms
 from em_pipeline.scoring.prior import Round, beliefs_of
 from em_pipeline.scoring.wording import WordWeights, fit_word_weights
-from em_pipeline.sharding import Columns, on_cores
 
 if TYPE_CHECKING:
     from lightgbm import Booster

@@ -7,11 +7,11 @@ be rare in the table as a whole. Here a word counts for less the more of the rec
 import numpy as np
 from scipy.sparse import csr_array
 
-from em_pipeline.pairs import Measure
+from em_pipeline.core.pairs import Measure
+from em_pipeline.core.sharding import Columns
+from em_pipeline.core.sparse import row_sums, rows_of, stacked, summed_rows, with_data
 from em_pipeline.records.table import Positions
 from em_pipeline.records.terms import Terms
-from em_pipeline.sharding import Columns
-from em_pipeline.sparse import row_sums, rows_of, stacked, summed_rows, with_data
 
 
 def _closeness_graph(count: int, left: Positions, right: Positions, similarity: np.ndarray) -> csr_array:

@@ -12,8 +12,8 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.special import expit
 
+from em_pipeline.core.sharding import Columns
 from em_pipeline.scoring.levels import Level
-from em_pipeline.sharding import Columns
 
 # How often true and random pairs reach each level before the data has spoken, and how many pairs that counts as.
 _USUAL_IF_SAME = np.array([0, 0.02, 0.04, 0.03, 0.03, 0.05, 0.07, 0.08, 0.08, 0.6])

@@ -4,12 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from em_pipeline.pairs import Measure
+from em_pipeline.core.pairs import Measure
+from em_pipeline.core.sharding import Columns
+from em_pipeline.core.sparse import incidence, row_sums, with_data
 from em_pipeline.records.table import Positions
 from em_pipeline.records.terms import Terms
 from em_pipeline.records.text import split
-from em_pipeline.sharding import Columns
-from em_pipeline.sparse import incidence, row_sums, with_data
 
 
 def _parts(words: pa.Array) -> dict[str, pa.Array]:

@@ -8,9 +8,9 @@ import numpy as np
 from rapidfuzz.distance import LCSseq, Prefix
 from rapidfuzz.process import cpdist
 
+from em_pipeline.config.matching import Kind
+from em_pipeline.core.sharding import Columns
 from em_pipeline.records.table import Positions
-from em_pipeline.settings import Kind
-from em_pipeline.sharding import Columns
 
 _SIMILARITY_STEPS = [0.15, 0.35, 0.55, 0.72, 0.86]
 _CONTAINED = 0.95

@@ -8,7 +8,7 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import save_file
 
-from em_pipeline.sharding import Columns
+from em_pipeline.core.sharding import Columns
 
 _ROWS_AT_ONCE = 1 << 13
 

@@ -14,10 +14,10 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.special import expit
 
+from em_pipeline.core.sharding import Columns, Held
 from em_pipeline.scoring.competition import Contest, Standings, weaker_first
 from em_pipeline.scoring.field_weights import FieldWeights
 from em_pipeline.scoring.network import Network
-from em_pipeline.sharding import Columns, Held
 
 SHIPPED = Path(__file__).parent / "networks"
 STAGES = ["screen", "round1", "round2"]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from em_pipeline.pairs import carried, ends, from_keys, keys_of, places, touching
+from em_pipeline.core.pairs import carried, ends, from_keys, keys_of, places, touching
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Earlier
 from em_pipeline.scoring.comparison import Comparer

@@ -13,14 +13,14 @@ from pydantic import BaseModel
 from scipy.special import expit
 
 from em_pipeline.candidates.search import between_originals, searches
-from em_pipeline.pairs import ends, keys_of, places, row_dots
+from em_pipeline.config.matching import MatchingSettings
+from em_pipeline.core.pairs import ends, keys_of, places, row_dots
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.scoring.comparison import Comparer
 from em_pipeline.scoring.correction import Correction, fit_correction
 from em_pipeline.scoring.network import Network, load_network
 from em_pipeline.scoring.prior import SHIPPED, STAGES, Adaptation, Evidence, Round
 from em_pipeline.scoring.screening import Screening
-from em_pipeline.settings import MatchingSettings
 
 _RANDOM_PAIRS = 4000
 # A source has duplicates when this share of the records that match in it match more than one of its records.

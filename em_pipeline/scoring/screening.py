@@ -11,8 +11,9 @@ import pandas as pd
 from scipy.special import expit
 
 from em_pipeline.candidates.search import between_originals
+from em_pipeline.core.pairs import ends, from_keys, label_of, row_dots, touching
+from em_pipeline.core.sharding import Columns, Held, in_shards
 from em_pipeline.encoding.examples import seen_by_encoder
-from em_pipeline.pairs import ends, from_keys, label_of, row_dots, touching
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Positions
 from em_pipeline.scoring.comparison import Comparer
@@ -21,7 +22,6 @@ from em_pipeline.scoring.distinctive import distinctive_words
 from em_pipeline.scoring.fine_print import fine_print
 from em_pipeline.scoring.network import Network
 from em_pipeline.scoring.prior import Evidence
-from em_pipeline.sharding import Columns, Held, in_shards
 
 LEAST_SCREENED = 0.003
 _RANKED = 8  # of a record's candidates; the others share the last rank

@@ -7,10 +7,10 @@ from pydantic import BaseModel
 from scipy.sparse import csr_array, hstack
 from scipy.special import expit
 
+from em_pipeline.core.sharding import PAIRS_OF_A_SHARD, on_cores, slices
+from em_pipeline.core.sparse import with_data
 from em_pipeline.records.table import Positions
 from em_pipeline.records.terms import Terms
-from em_pipeline.sharding import PAIRS_OF_A_SHARD, on_cores, slices
-from em_pipeline.sparse import with_data
 
 
 def _presence(terms: Terms, words: list[str]) -> csr_array:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from em_pipeline.quality.rules import Check
+from em_pipeline.core.rules import Check
 from em_pipeline.store.files import content_digest, digest, draft_in, keep_only, remove
 
 

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.store.cache import Entry
 from em_pipeline.store.files import draft_in, flush, is_locked, keep_only, locked, remove, replace_file
 from em_pipeline.store.log import LogIndex, RecordLog

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.reading.identity import copy_order, renamed_columns
 from em_pipeline.records.table import Records
 from em_pipeline.store.files import content_digest, draft_in, flush

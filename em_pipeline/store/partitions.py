@@ -15,7 +15,7 @@ from typing import Literal
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from em_pipeline.errors import PipelineError, suggestion
+from em_pipeline.core.errors import PipelineError, suggestion
 from em_pipeline.reading.limits import check_size
 from em_pipeline.store.files import content_digest, draft_in, flush, locked, remove, replace_file
 from em_pipeline.store.log import LogIndex, RecordLog

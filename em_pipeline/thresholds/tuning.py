@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from em_pipeline.errors import PipelineError
-from em_pipeline.settings import MatchingSettings
+from em_pipeline.config.matching import MatchingSettings
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.thresholds.em_join import FLOOR, find_optimal_threshold
 from em_pipeline.thresholds.sweep import Ranking, Sweep
 

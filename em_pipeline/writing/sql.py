@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.reading.database import transaction
 from em_pipeline.writing.delimited import csv_lines, text_batches
 from em_pipeline.writing.sql_columns import name_key, short_name, storable

@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
+from em_pipeline.reading.spreadsheet import guarded
 from em_pipeline.reading.values import TEXT
 from em_pipeline.writing.delimited import csv_lines, text_batches
-from em_pipeline.writing.spreadsheet import guarded
 
 PAIR_KEYS = ("left_source", "left_id", "right_source", "right_id")
 

@@ -7,7 +7,7 @@ import pandas as pd
 from em_pipeline.candidates import search, word_pairs
 from em_pipeline.candidates.lexical import LexicalIndex
 from em_pipeline.candidates.search import find_candidates
-from em_pipeline.settings import MatchingSettings
+from em_pipeline.config.matching import MatchingSettings
 from tests.library import labels_of, mistyped, people, records_of, serialized_of
 
 

@@ -3,7 +3,7 @@ import pytest
 from em_pipeline.config.loading import load_config
 from em_pipeline.config.secrets import expand
 from em_pipeline.config.writing import write_config
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 
 SOURCE = "sources: {a: a.csv}\n"
 
@@ -27,7 +27,6 @@ SOURCE = "sources: {a: a.csv}\n"
         ("sources: {a-b: a.csv, A_b: b.csv}", "'a-b' and 'A_b' differ only"),
         ("labels: [x.csv]", "`sources` is missing."),
         (SOURCE + "matching: {precision: 99}", "`matching.precision`: Input should be less than or equal to 1."),
-        (SOURCE + "schedule: {cron: nightly}", "`schedule.cron`: give minute, hour"),
         (SOURCE + "schedule: {timezone: Mars/Olympus}", "`schedule.timezone`: give a time zone's name"),
         (SOURCE + "sources: {b: b.csv}", "line 2: not valid YAML: this key is given twice"),
         (SOURCE + "labels: [x\nmatching: {}", "line 3: not valid YAML"),

@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 from distributed import Client, Future, LocalCluster
 
-from em_pipeline import Project, sharding
-from em_pipeline.errors import PipelineError
+from em_pipeline import Project
+from em_pipeline.core import sharding
+from em_pipeline.core.errors import PipelineError
 from tests.projects import configure
 
 

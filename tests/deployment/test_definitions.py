@@ -8,7 +8,7 @@ import pytest
 
 from em_pipeline import PipelineError, Project, build_definitions
 from em_pipeline.definitions import QUIET
-from tests.projects import configure, entity_ids, read
+from tests.projects import configure, entity_ids, invoke, read
 
 
 def test_the_pipeline_joins_a_code_location_and_reads_its_assets(folder, first_run):
@@ -50,3 +50,9 @@ def test_the_workspace_loads_without_a_project(tmp_path):
     command = [sys.executable, "-m", "dagster", "job", "list", "-w", "workspace.yaml"]
     listing = subprocess.check_output(command, cwd=tmp_path, text=True)
     assert all(name in listing for name in ("match_records", "raw__crm", "fine_tuned_model", "golden_records"))
+
+
+def test_a_schedule_that_is_no_cron_line_is_refused_by_every_command_that_uses_dagster(folder):
+    configure(folder, schedule={"cron": "nightly"})
+    for command in ("run", "ui"):
+        assert "`schedule.cron`: give minute, hour" in invoke(command, "--project", folder).output

@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.encoding.hub import REVISIONS, model_folder
 from em_pipeline.encoding.static import BASE_MODEL
-from em_pipeline.errors import PipelineError
 
 NEEDED = ["1_Pooling/config.json", "config.json", "model.safetensors", "modules.json", "tokenizer.json"]
 OTHERS = ["pytorch_model.bin", "onnx/model.onnx", "openvino/config.json", "README.md"]
@@ -19,7 +19,7 @@ COMMIT = "a" * 40
 SCRIPT = """
 import sys
 from em_pipeline.encoding.hub import model_folder
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 try:
     folder = model_folder(sys.argv[1], sys.argv[2:] or None)
     print(*sorted(file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()))

@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 
+from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.encoding.encoder import embed, fit_encoder, load_encoder
 from em_pipeline.encoding.static import StaticEncoder
-from em_pipeline.settings import MatchingSettings
 from tests.library import labels_of, people, records_of, serialized_of
 
 

@@ -8,9 +8,9 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import StaticEmbedding
 from transformers import BertConfig, BertModel, BertTokenizer
 
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.encoding import transformer
 from em_pipeline.encoding.transformer import TransformerEncoder
-from em_pipeline.errors import PipelineError
 
 TEXTS = ["red fox", "", "a much longer record " * 30, "blue whale", "red fox", "x", "green tea pot"]
 LEFT, RIGHT, SAME = ["abc", "abc", "klm", "klm"], ["xyz", "abd", "uvw", "kln"], [True, False, True, False]

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.entities.golden import GoldenSettings, golden_records
-from em_pipeline.errors import PipelineError
 from em_pipeline.records.table import Records
 
 FIELDS = {"name": {"crm": "name", "shop": "customer"}, "seen": {"crm": "seen", "shop": "last_order"}}

@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
+from em_pipeline.config.graph import GraphSettings
+from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.graph import matcher as matcher_module
 from em_pipeline.graph.matcher import GraphMatcher
-from em_pipeline.graph.settings import GraphSettings
 from em_pipeline.records.table import Records
-from em_pipeline.settings import MatchingSettings
 
 COUNT = 200
 

@@ -9,8 +9,8 @@ import pytest
 import sqlalchemy as sa
 
 from em_pipeline import PipelineError, Project
-from em_pipeline.assets.matching import candidate_pairs
-from em_pipeline.assets.publishing import named_pairs
+from em_pipeline.engine.stages.matching import candidate_pairs
+from em_pipeline.engine.stages.publishing import named_pairs
 from em_pipeline.resources.instance import open_instance
 from tests.increments.arriving import emails, person, states, write
 from tests.postgres_server import free_port

@@ -8,7 +8,7 @@ from pathlib import Path
 import dagster as dg
 
 from em_pipeline import Project
-from em_pipeline.assets.graph import AFTER_RECORDS
+from em_pipeline.engine.pipeline import AFTER_RECORDS
 from em_pipeline.resources.instance import open_instance
 from tests.increments.arriving import person, states, write
 from tests.projects import contents, read

@@ -3,7 +3,7 @@ import pytest
 
 from em_pipeline import PipelineError
 from em_pipeline.config.model import Expectation, Source
-from em_pipeline.increments.rows import read_rows
+from em_pipeline.engine.partition_rows import read_rows
 from em_pipeline.reading.ids import keyed
 from em_pipeline.store.log import LogIndex, RecordLog, Snapshot
 

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import mannwhitneyu
 
 from em_pipeline.candidates.search import candidate_recall
-from em_pipeline.pairs import label_of
+from em_pipeline.core.pairs import label_of
 from tests.library import f1, mistyped, people, records_of, resolve
 
 COUNT = 400

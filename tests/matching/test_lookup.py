@@ -1,8 +1,8 @@
 import pytest
 
 from em_pipeline import Project
-from em_pipeline.errors import PipelineError
-from em_pipeline.resources import finding
+from em_pipeline.core.errors import PipelineError
+from em_pipeline.engine import finding
 from em_pipeline.scoring.scorer import Scorer
 from tests.projects import contents, edit, entity_ids, invoke, read
 

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from em_pipeline import Project
-from em_pipeline.assets.graph import AFTER_RECORDS, stages
-from em_pipeline.assets.inputs import labels, log_facts, records
-from em_pipeline.assets.sources import raw_tables
+from em_pipeline.engine.pipeline import AFTER_RECORDS, stages
+from em_pipeline.engine.run import open_run
+from em_pipeline.engine.stage import Result
+from em_pipeline.engine.stages.inputs import labels, log_facts, records
+from em_pipeline.engine.stages.sources import raw_tables
 from em_pipeline.resources.instance import PROJECT_TAG, open_instance
-from em_pipeline.resources.run import open_run
-from em_pipeline.resources.stage import Result
 from em_pipeline.store.answers import Answer
 from tests.projects import computed, configure, contents, edit, entity_ids, failure, invoke, materialize, metadata, read
 

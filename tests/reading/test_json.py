@@ -3,7 +3,7 @@ import json
 import pandas as pd
 import pytest
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.reading.tables import read_table
 
 RECORDS = [{"id": "C7", "name": "Ann", "age": "30"}, {"id": "C9", "name": "Bo", "age": "41"}]

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.reading.pairs import read_pairs
 
 TWO = ["shop", "crm"]

@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 import xlwt
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.reading.tables import read_table
 
 # Each cell's value, its number format, and the text that it should give.

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 from tests.library import people, records_of, serialized_of
 
 RENAMED = {"name": "customer", "born": "dob", "street": "line1", "town": "Town ", "phone": "mobile"}

@@ -3,7 +3,7 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
-from em_pipeline import sparse
+from em_pipeline.core import sparse
 from em_pipeline.records import terms
 from tests.library import people, records_of, serialized_of
 

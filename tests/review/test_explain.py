@@ -8,13 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from em_pipeline import Project
-from em_pipeline.assets.matching import candidate_pairs
+from em_pipeline.core.pairs import keys_of
+from em_pipeline.engine.stages.matching import candidate_pairs
 from em_pipeline.entities.linking import link
 from em_pipeline.explaining.columns import ColumnEvidence
 from em_pipeline.explaining.differences import marked
 from em_pipeline.explaining.explanation import Explainer
 from em_pipeline.explaining.findings import Findings
-from em_pipeline.pairs import keys_of
 from em_pipeline.review.session import Session
 from em_pipeline.store.answers import Answer
 from tests.projects import configure, invoke, read

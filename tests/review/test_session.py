@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from em_pipeline import PipelineError, Project
+from em_pipeline.core.pairs import keys_of
 from em_pipeline.entities.linking import link
 from em_pipeline.explaining.findings import Findings
-from em_pipeline.pairs import keys_of
 from em_pipeline.review import learner, regrouping
 from em_pipeline.review.learner import WINDOW, Learner
 from em_pipeline.review.session import Session

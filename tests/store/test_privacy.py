@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from em_pipeline import Project
-from em_pipeline.resources.run import open_run
+from em_pipeline.engine.run import open_run
 from em_pipeline.store import privacy
 from tests.projects import configure, contents, invoke, read
 

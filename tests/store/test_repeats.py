@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from em_pipeline.config.model import Source
-from em_pipeline.increments.rows import read_rows
+from em_pipeline.engine.partition_rows import read_rows
 from em_pipeline.store.log import LogIndex, RecordLog, Snapshot
 from em_pipeline.store.partitions import Ledger
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import f1_score, precision_score, recall_score
 
-from em_pipeline.errors import PipelineError
-from em_pipeline.settings import MatchingSettings
+from em_pipeline.config.matching import MatchingSettings
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.thresholds.em_join import FLOOR
 from em_pipeline.thresholds.tuning import Threshold, tune_threshold
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from em_pipeline.errors import PipelineError
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.reading.pairs import read_pairs
 from em_pipeline.reading.tables import read_table
 from em_pipeline.writing import delimited

@@ -1,0 +1,1 @@
+"""What programs call: a project, and `match` for frames."""

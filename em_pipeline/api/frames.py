@@ -1,0 +1,80 @@
+"""Matching pandas frames: a project in a temporary folder, run through the same assets as any other."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from em_pipeline.api.project import Project
+from em_pipeline.config.loading import parse_config
+from em_pipeline.config.writing import write_config
+from em_pipeline.core.errors import PipelineError
+from em_pipeline.reading.tables import text_table
+
+
+@dataclass(frozen=True)
+class Results:
+    """The tables that a project has in output/."""
+
+    matches: pd.DataFrame
+    entities: pd.DataFrame
+    golden: pd.DataFrame
+    conflicts: pd.DataFrame
+    records: dict[str, pd.DataFrame]  # by source
+    warnings: list[str]
+
+
+def match(
+    *frames: pd.DataFrame | Mapping[str, pd.DataFrame],
+    labels: pd.DataFrame | None = None,
+    id: str | Mapping[str, str] | None = None,
+    **settings: Any,
+) -> Results:
+    """Deduplicates one frame, or links several.
+
+    The sources are named table1, table2 and so on, unless the frames come in a dict. `id` names the id column, for all
+    sources or for each. `settings` are the keys of `matching` in pipeline.yaml.
+    """
+    tables = _named(frames)
+    ids = dict(id) if isinstance(id, Mapping) else dict.fromkeys(tables, id)
+    if unknown := sorted(ids.keys() - tables.keys()):
+        raise PipelineError(f"`id` names the source {unknown[0]!r}. The sources are: {', '.join(tables)}.")
+    parse_config({"sources": dict.fromkeys(tables, ""), "matching": settings}, "match()")
+    with tempfile.TemporaryDirectory(prefix="em-pipeline-") as name:
+        folder = Path(name).resolve()
+        (folder / "sources").mkdir()
+        files = [_saved(table, folder / "sources" / f"{source}.parquet") for source, table in tables.items()]
+        label_files = [] if labels is None else [_saved(labels, folder / "labels.parquet")]
+        write_config(folder, files, [ids.get(source) for source in tables], label_files, settings)
+        try:
+            summary = Project(folder).run()
+        except PipelineError as error:
+            raise PipelineError(_without(folder, str(error))) from None
+        return Results(
+            **{name: summary.published.table(name) for name in ("matches", "entities", "golden", "conflicts")},
+            records={source: summary.published.table(f"records/{source}") for source in tables},
+            warnings=[_without(folder, warning) for warning in summary.warnings],
+        )
+
+
+def _named(frames: tuple[Any, ...]) -> dict[str, pd.DataFrame]:
+    if len(frames) == 1 and isinstance(frames[0], Mapping):
+        tables = dict(frames[0])
+    else:
+        tables = {f"table{number}": frame for number, frame in enumerate(frames, start=1)}
+    if not tables or not all(isinstance(table, pd.DataFrame) for table in tables.values()):
+        raise PipelineError("match() takes one or more pandas DataFrames, or one dict of them by name.")
+    return tables
+
+
+def _saved(frame: pd.DataFrame, path: Path) -> Path:
+    text_table(frame, path.stem).to_parquet(path, index=False)
+    return path
+
+
+def _without(folder: Path, message: str) -> str:
+    """The caller knows frames by name, and nothing of the files that stood for them."""
+    return message.replace(f"{folder / 'sources'}/", "").replace(f"{folder}/", "").replace(".parquet", "")

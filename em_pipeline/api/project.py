@@ -1,0 +1,116 @@
+"""What can be done with a project from Python."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from em_pipeline.api import increments
+from em_pipeline.config.graph import GRAPH_TAG
+from em_pipeline.config.loading import load_config
+from em_pipeline.core.errors import PipelineError
+from em_pipeline.engine.project import ProjectFolder
+from em_pipeline.engine.published import Published
+from em_pipeline.quality.evaluation import Evaluation, evaluate
+from em_pipeline.quality.guards import ACCEPT_TAG
+from em_pipeline.reading.pairs import read_pairs
+
+if TYPE_CHECKING:
+    from em_pipeline.engine.finding import EntityFinder
+    from em_pipeline.explaining.explanation import Explanation
+    from em_pipeline.graph.matcher import GraphMatcher
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    published: Published
+    changed: bool  # False if there was nothing new to publish
+    warnings: list[str]
+
+
+class Project(ProjectFolder):
+    _finder: "EntityFinder | None" = None
+
+    def run(self, accept: bool = False) -> RunSummary:
+        """Brings output/ up to date with pipeline.yaml, the sources and the partitions that wait.
+
+        `accept` lets through a change to the sources that a guard has blocked.
+        """
+        from em_pipeline.definitions import execute
+        from em_pipeline.schedules.nightly import JOB_NAME
+
+        self.config = load_config(self.folder)
+        waiting = increments.waiting(self)
+        # They arrived before what the sources say now. One that needs this run's results gets a second try.
+        with suppress(PipelineError):
+            increments.apply_waiting(self, waiting)
+        result = execute(self, JOB_NAME, {ACCEPT_TAG: "true"} if accept else {})
+        increments.apply_waiting(self, waiting)
+
+        tried = [(partition, state) for partition, state in self.partitions() if partition.key in waiting]
+        applied = [partition.key for partition, state in tried if state == "applied"]
+        warnings = [check.description or "" for check in result.get_asset_check_evaluations() if not check.passed]
+        warnings += [
+            f"The partition {old.key} was refused. {old.refusal}" for old, state in tried if state == "refused"
+        ]
+        changed = not result.asset_materializations_for_node("output_files")[0].metadata["reused"].value
+        return RunSummary(self.published(), changed or bool(applied), warnings)
+
+    def apply(
+        self,
+        rows: str | os.PathLike | pd.DataFrame,
+        source: str | None = None,
+        replace: str | None = None,
+        accept: bool = False,
+    ) -> increments.ApplySummary:
+        """Applies a file or a frame now, as one partition of `source`, or as the correction of the one in `replace`."""
+        self.config = load_config(self.folder)
+        return increments.apply(self, rows, source, replace, accept)
+
+    def backfill(
+        self, first: str | None = None, last: str | None = None, accept: bool = False
+    ) -> increments.ApplySummary:
+        """Applies the partitions in this range that are waiting, were refused, or whose archived file was mended."""
+        self.config = load_config(self.folder)
+        return increments.backfill(self, first, last, accept)
+
+    def explain(self, left: str | tuple[str, str], right: str | tuple[str, str]) -> "Explanation":
+        """Why two records, each given as "source:id" or (source, id), are or are not together."""
+        from em_pipeline.explaining.explanation import Explainer, parse_key
+        from em_pipeline.explaining.findings import Findings
+
+        one, other, published = parse_key(left), parse_key(right), self.published()
+        return Explainer(published, Findings.of(published)).explain(one, other, self.answers.read())
+
+    def lookup(self, record: Mapping[str, object] | None = None, **values: object) -> pd.DataFrame:
+        """The entities that a record would join, the likeliest first, each with the score and key of its closest
+        record. A column may be any source's. Nothing is changed."""
+        from em_pipeline.engine.finding import EntityFinder
+
+        if self._finder is None or self._finder.folder != self.store.output.resolve().parent:
+            self._finder = EntityFinder(self.published())
+        return self._finder.entities({**(record or {}), **values})
+
+    def graph(self) -> "GraphMatcher":
+        """The streaming matcher's model. If there is none yet, the project is run to train it."""
+        from em_pipeline.definitions import execute
+        from em_pipeline.engine.stages.graph_model import graph_model
+        from em_pipeline.schedules.nightly import JOB_NAME
+
+        published = self.published_or_none()
+        if not (published and published.has(graph_model) and published[graph_model]):
+            execute(self, JOB_NAME, {GRAPH_TAG: "true"})
+            published = self.published()
+        model = published[graph_model]
+        assert model
+        return model
+
+    def evaluate(self, truth: str | os.PathLike) -> Evaluation:
+        """Precision, recall and F1 of the current results against a file of known pairs."""
+        published = self.published()
+        pairs = read_pairs(Path(truth), list(self.config.sources), published.log.seen_ids)
+        return evaluate(published.table("matches"), published.table("entities"), pairs)

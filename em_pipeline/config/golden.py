@@ -1,0 +1,28 @@
+"""The `golden` section of pipeline.yaml."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from em_pipeline.config.section import Section
+
+Rule = Literal["most_common", "longest", "newest", "preferred_source"]
+
+
+class GoldenSettings(Section):
+    default: Rule = "most_common"
+    # Column to rule. A column goes by its name in the golden records or in any source.
+    rules: dict[str, Rule] = Field(default_factory=dict)
+    # The column that says how new a record is.
+    date_column: str | None = None
+    # Best first. Sources that are not listed come last.
+    preferred_sources: list[str] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _rules_have_what_they_need(self) -> Self:
+        used = {self.default, *self.rules.values()}
+        if "newest" in used and self.date_column is None:
+            raise ValueError("the rule newest needs date_column, the column that dates each record")
+        if "preferred_source" in used and not self.preferred_sources:
+            raise ValueError("the rule preferred_source needs preferred_sources, a list of sources with the best first")
+        return self

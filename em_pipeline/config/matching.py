@@ -1,0 +1,43 @@
+"""The `matching` section of pipeline.yaml. Every default suits every data set."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from em_pipeline.config.section import Section
+
+Kind = Literal["name", "text", "code", "number", "date", "coordinate"]
+
+
+class FieldSettings(Section):
+    """Overrides what was worked out about one compared field."""
+
+    kind: Kind | None = None
+    # Source to column. A source that is not listed uses its column with the field's name, if it has one.
+    columns: dict[str, str] = {}
+
+
+class MatchingSettings(Section):
+    method: Literal["default", "em-join"] = "default"
+    # A sentence-transformer's name or folder. Unset: the static encoder, or the paper's model for em-join.
+    encoder: str | None = None
+    epochs: int | None = Field(default=None, ge=0)
+    # At most one of these three. Unset: the threshold with the best F1.
+    threshold: float | None = Field(default=None, ge=0, le=1)
+    precision: float | None = Field(default=None, gt=0, le=1)
+    recall: float | None = Field(default=None, gt=0, le=1)
+    # Also look for duplicates inside each of several sources. A single source is always deduplicated.
+    deduplicate: bool = False
+    # Source to whether it holds duplicates of its own. A source that is not listed is worked out.
+    duplicates: dict[str, bool] = {}
+    fields: dict[str, FieldSettings] = {}
+    # Columns that are never evidence, each as `column` or `source.column`.
+    ignore: list[str] = []
+    # A folder of networks from benchmarks/train_prior.py, in place of the shipped ones.
+    prior: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_goal(self) -> Self:
+        if sum(goal is not None for goal in (self.threshold, self.precision, self.recall)) > 1:
+            raise ValueError("give only one of threshold, precision and recall")
+        return self

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, checks, tables of pairs, sparse arithmetic and shards."""

@@ -1,0 +1,80 @@
+"""Tables of pairs: naming a pair with one integer, and finding pairs by that name."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from em_pipeline.core.spill import Columns
+
+Positions = NDArray[np.int64]
+Measure = Callable[[Positions, Positions], Columns]  # from pairs' two ends to their features
+
+_ROWS_AT_ONCE = 1 << 13
+
+
+def ends(pairs: pd.DataFrame) -> tuple[Positions, Positions]:
+    return pairs["left"].to_numpy(np.int64), pairs["right"].to_numpy(np.int64)
+
+
+def pair_keys(one: np.ndarray, other: np.ndarray) -> Positions:
+    """Keys sort as their pairs do, and do not depend on which record is given first."""
+    return np.minimum(one, other).astype(np.int64) << 32 | np.maximum(one, other)
+
+
+def keys_of(pairs: pd.DataFrame) -> Positions:
+    return pair_keys(*ends(pairs))
+
+
+def from_keys(keys: Positions) -> pd.DataFrame:
+    return pd.DataFrame({"left": (keys >> 32).astype(np.int32), "right": (keys & 0xFFFFFFFF).astype(np.int32)})
+
+
+def distinct(keys: Positions) -> Positions:
+    """In order. Sorting is several times faster here than numpy's hashing `unique`."""
+    keys = np.sort(keys)
+    return keys[np.diff(keys, prepend=-1) != 0]
+
+
+def places(sorted_keys: Positions, wanted: Positions) -> Positions:
+    """Where each wanted key is, or -1."""
+    at = np.searchsorted(sorted_keys, wanted)
+    return np.where(np.append(sorted_keys, -1)[at] == wanted, at, -1)
+
+
+def label_of(pairs: pd.DataFrame, labels: pd.DataFrame) -> np.ndarray:
+    """1 for a pair labelled the same, 0 for different, NaN for a pair with no label."""
+    keys = keys_of(labels)
+    order = np.argsort(keys)
+    return np.append(labels["same"].to_numpy(np.float32)[order], np.float32("nan"))[places(keys[order], keys_of(pairs))]
+
+
+def carried(pairs: pd.DataFrame, earlier_positions: Positions) -> pd.DataFrame:
+    """An earlier table of pairs in today's positions, with -1 for a record that has changed or gone."""
+    kept = np.flatnonzero(earlier_positions >= 0)
+    now = np.full(max(pairs["right"].to_numpy().max(initial=0), earlier_positions.max(initial=0)) + 1, -1, np.int32)
+    now[earlier_positions[kept]] = kept
+    left, right = ends(pairs)
+    return pairs.assign(left=now[left], right=now[right])
+
+
+def touching(pairs: pd.DataFrame, records: np.ndarray) -> np.ndarray:
+    """Which pairs hold a record of the mask."""
+    left, right = ends(pairs)
+    return records[left] | records[right]
+
+
+def shared_entries(matrix: csr_array, left: Positions, right: Positions) -> csr_array:
+    """A row a pair: the products of the entries that both records have."""
+    return matrix[left].multiply(matrix[right])
+
+
+def row_dots(matrix: csr_array | np.ndarray, left: Positions, right: Positions) -> np.ndarray:
+    """The dot product of each pair's two rows, in bounded memory. It is too quick to be worth sharding."""
+    dots = np.empty(len(left), np.float32)
+    for start in range(0, len(left), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        dots[rows] = (matrix[left[rows]] * matrix[right[rows]]).sum(axis=1)
+    return dots

@@ -1,0 +1,129 @@
+"""Applying partitions: in order of arrival, each in a commit of its own, through the nightly run's stages."""
+
+import logging
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from em_pipeline.core.errors import PipelineError
+from em_pipeline.core.rules import BlockedError
+from em_pipeline.engine.partition_rows import Rows, read_rows
+from em_pipeline.engine.pipeline import AFTER_RECORDS
+from em_pipeline.engine.run import Outcome, Run
+from em_pipeline.engine.stage import Result, Stage
+from em_pipeline.engine.stages.inputs import log_facts, records
+from em_pipeline.engine.stages.resolution import entities
+from em_pipeline.engine.stages.sources import raw_tables
+from em_pipeline.quality.guards import HOW_TO_ACCEPT
+from em_pipeline.store.log import RecordLog
+from em_pipeline.store.partitions import Partition
+
+ORIGIN = "partition "  # with its key, what a generation and changes.csv name as their cause
+log = logging.getLogger(__name__)
+
+
+class RefusedError(PipelineError):
+    """The fault is the partition's own, so another try would not help."""
+
+
+@dataclass
+class Applied:
+    partition: Partition
+    facts: dict[str, Any]
+    outcomes: dict[Stage, Outcome] = field(default_factory=dict)
+
+
+def apply_through(run: Run, keys: Collection[str]) -> Iterator[Applied]:
+    """Applies those of these partitions that are new or mended, and any that arrived before them and still wait."""
+    if not keys:
+        return
+    ledger = run.project.ledger
+    published = run.project.published()
+    if changed := set(run.config.sources) ^ set(published.manifest.log.snapshots):
+        raise PipelineError(f"pipeline.yaml has gained or lost the source {min(changed)}. Use `em-pipeline run` first.")
+    ledger.reopen(list(keys))
+    states = ledger.states(published.manifest.log)
+    last = max(place for place, (partition, _) in enumerate(states) if partition.key in keys)
+    earlier: list[Partition] = []
+    for partition, state in states[: last + 1]:
+        if state == "waiting":
+            try:
+                yield _apply(run, partition, earlier)
+            except RefusedError as error:
+                ledger.refuse(partition, str(error))
+                if partition.key not in keys:
+                    log.warning("Refused %s: %s", partition.key, error)
+            finally:
+                run.restart()
+        earlier.append(partition)
+
+
+def rows_of(run: Run, partition: Partition) -> Rows:
+    try:
+        run.project.snapshot(partition.source)  # raises unless the source has been published
+        assert run.before
+        return read_rows(
+            run.project.ledger.path(partition),
+            partition.source,
+            run.before.log,
+            run.config.sources[partition.source],
+            streamed=bool(partition.offsets),
+            accept=run.accept,
+        )
+    except PipelineError as error:
+        raise RefusedError(str(error)) from None
+
+
+def _apply(run: Run, partition: Partition, earlier: list[Partition]) -> Applied:
+    run.restart()
+    assert run.before
+    log.info("Applying %s", partition.key)
+    started, rows = time.perf_counter(), rows_of(run, partition)
+    for warning in rows.warnings:
+        log.warning("Warning: %s", warning)
+    run.may_refit, run.origin = False, ORIGIN + partition.key
+    for raw in raw_tables(run.project):
+        run.resume(raw)
+    amended = _with_places_held(run.before.log, partition, earlier, rows).with_partition(
+        partition.source, partition.key, rows.table, rows.deleted, partition.content
+    )
+    run.amend(records, Result(amended, log_facts(amended)))
+    outcomes: dict[Stage, Outcome] = {records: Outcome(log_facts(amended), [], run.entry(records).version, False)}
+    outcomes |= {stage: _refresh(run, stage, partition) for stage in AFTER_RECORDS}
+
+    known = run.before.log.records.tables[partition.source].index.get_indexer(rows.table.index) >= 0
+    facts = {
+        "rows": len(known),
+        "added": int(np.sum(~known & ~rows.deleted)),
+        "replaced": int(np.sum(known & ~rows.deleted)),
+        "deleted": int(np.sum(known & rows.deleted)),
+        "generation": run.generation,
+        "seconds": round(time.perf_counter() - started, 3),
+    }
+    return Applied(partition, facts, outcomes)
+
+
+def _with_places_held(before: RecordLog, partition: Partition, earlier: list[Partition], rows: Rows) -> RecordLog:
+    """An empty segment for each refused partition, so that later ones still win over it once it has been mended."""
+    placed = {segment.partition for segment in before.index.segments}
+    for old in earlier:
+        if old.source == partition.source and old.key not in placed:
+            before = before.with_partition(old.source, old.key, rows.table[:0], rows.deleted[:0])
+    return before
+
+
+def _refresh(run: Run, stage: Stage, partition: Partition) -> Outcome:
+    started = time.perf_counter()
+    try:
+        outcome = run.refresh(stage)
+    except BlockedError as error:
+        if stage is not entities:
+            raise
+        advice = "If the change is real, accept it with --accept on `em-pipeline apply` or `em-pipeline backfill`."
+        raise RefusedError(f"{partition.key}: {str(error).replace(HOW_TO_ACCEPT, advice)}") from None
+    # A result that a killed run left in the cache is still news to Dagster.
+    reused = outcome.reused and (stage.format is None or run.entry(stage).generation < run.generation)
+    return replace(outcome, reused=reused, facts=outcome.facts | {"seconds": round(time.perf_counter() - started, 3)})

@@ -1,0 +1,75 @@
+"""A project folder: its settings, its stores and its current results."""
+
+import glob
+import os
+from pathlib import Path
+
+from em_pipeline.config.loading import load_config
+from em_pipeline.config.matching import MatchingSettings
+from em_pipeline.config.secrets import SQLITE, expand
+from em_pipeline.core.errors import PipelineError, suggestion
+from em_pipeline.engine.published import Published
+from em_pipeline.store.answers import Answers
+from em_pipeline.store.generations import Store
+from em_pipeline.store.log import LogIndex, Snapshot
+from em_pipeline.store.partitions import Ledger, Partition, State
+
+PROJECT_VARIABLE = "EM_PIPELINE_PROJECT"
+
+
+class ProjectFolder:
+    def __init__(self, folder: str | os.PathLike = ".") -> None:
+        self.folder = Path(folder).resolve()
+        self.name = self.folder.name
+        self.store: Store = Store(self.folder)
+        self.config = load_config(self.folder)
+        self.answers = Answers(self.folder)
+        self.ledger = Ledger(self.store.folder)
+
+    def path(self, written: str) -> Path:
+        """Where a path in pipeline.yaml leads."""
+        return Path(os.path.normpath(self.folder / Path(written).expanduser()))
+
+    def files(self, pattern: str) -> list[Path]:
+        """The files that a path or a glob in pipeline.yaml names."""
+        if self.path(pattern).is_file():
+            return [self.path(pattern)]
+        # Unlike Path.glob, this leaves out hidden files and takes absolute patterns.
+        found = glob.glob(pattern, root_dir=self.folder, recursive=True)  # noqa: PTH207
+        return [path for path in map(self.path, sorted(found)) if path.is_file()]
+
+    def url(self, written: str, key: str) -> str:
+        """Where a database URL in pipeline.yaml leads. The result may hold a password."""
+        url = expand(written, key)
+        return f"{SQLITE}{self.path(url.removeprefix(SQLITE))}" if url.startswith(SQLITE) else url
+
+    @property
+    def settings(self) -> MatchingSettings:
+        """The matching settings as the library takes them, with folders resolved."""
+        matching = self.config.matching
+        folders = {key: self.path(name) for key in ("encoder", "prior") if (name := getattr(matching, key))}
+        return matching.model_copy(update={key: str(path) for key, path in folders.items() if path.is_dir()})
+
+    def partitions(self) -> list[tuple[Partition, State]]:
+        """In order of arrival."""
+        manifest = self.store.manifest()
+        return self.ledger.states(manifest.log if manifest else LogIndex())
+
+    def snapshot(self, source: str) -> Snapshot:
+        """What the source's table was like when it was last published."""
+        if source not in self.config.sources:
+            hint = suggestion(source, self.config.sources) or f" The sources are: {', '.join(self.config.sources)}."
+            raise PipelineError(f"pipeline.yaml has no source {source!r}.{hint}")
+        if snapshot := self.published().manifest.log.snapshots.get(source):
+            return snapshot
+        raise PipelineError(f"The source {source} has not been read yet. Use `em-pipeline run` first.")
+
+    def published_or_none(self) -> Published | None:
+        manifest = self.store.manifest()
+        return Published(self, manifest) if manifest else None
+
+    def published(self) -> Published:
+        """The current results."""
+        if published := self.published_or_none():
+            return published
+        raise PipelineError(f"{self.folder} has no results yet. Run `em-pipeline run` first.")
