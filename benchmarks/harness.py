@@ -38,7 +38,7 @@ def arguments(description: str, sets: list[str], **choices: list[str]) -> argpar
 
 
 def prior_option(priors: Path | None, name: str) -> list[str | Path]:
-    return ["--prior", priors.resolve() / fold_without(name)] if priors else []
+    return ["--prior", priors.resolve() / "seed0" / fold_without(name)] if priors else []
 
 
 def measured(*words: str | Path) -> Cost:

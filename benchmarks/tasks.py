@@ -1,7 +1,7 @@
 """Matching tasks for training the prior: each public set as it is, and reshaped into what other users may bring.
 
 The reshapings matter as much as the sets. They show the networks tables with no matches, with few, with duplicates on
-one side, with a handful of rows, and with values in the wrong column.
+one side, with a handful of rows, with junk, and with values in the wrong column.
 """
 
 import zlib
@@ -11,23 +11,26 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from registers import ROLES, mistyped, register
+from invented import MAKERS
+from invented.records import ENTITY, SOURCE, Luck
 
 from em_pipeline.entities.clustering import components
 from em_pipeline.reading.pairs import read_pairs
 from em_pipeline.reading.tables import read_table
 from em_pipeline.records.table import Records
 
-SOURCE, ENTITY = "_source", "_entity"
-RESHAPED_RECORDS = 3000
-REGISTER_SIZES = [300, 1000, 2000, 3000, 5000, 8000, 12_000, 20_000, 30_000, 60_000, 300_000]
+RESHAPED_RECORDS = 1500
+MOST_RECORDS = 10_000
+_FILLERS = ["untitled", "no name", "test", "new entry", "various", "to be confirmed", "xxx", "default", "misc"]
 # These sets' truth lists only matches between the tables, and a table has many duplicates of its own.
-UNLISTED_DUPLICATES = {"dblp_scholar", "walmart_amazon", "amazon_google"}
-# What related things have in common: a household, an author's papers, an album's songs, a brand's products.
-_ADDRESS = ["surname", "street_number", "address_1", "address_2", "suburb", "postcode", "state"]
+UNLISTED_DUPLICATES = {
+    *("dblp_scholar", "walmart_amazon", "amazon_google", "ferc_eia_utilities", "ferc_eia_plants"),
+    *("web_addresses", "mexico_tariffs", "hoover_companies", "italy_shiw", "transactions"),
+}
+SHORT_VALUES = {"italy_shiw", "transactions", "rldata"}  # a worn copy of one of these could be anyone
+OWN_TO_A_TWIN = {"febrl3": ["given_name", "soc_sec_id"], "febrl4": ["given_name", "soc_sec_id"]}
+# What related things have in common: an author's papers, an album's songs, a brand's products.
 SHARED_BY_RELATIVES = {
-    "febrl3": _ADDRESS,
-    "febrl4": _ADDRESS,
     "historical_50k": ["birth_place", "postcode_fake", "occupation"],
     "dblp_acm": ["authors", "venue", "year"],
     "dblp_scholar": ["authors", "venue", "year"],
@@ -37,8 +40,6 @@ SHARED_BY_RELATIVES = {
     "amazon_google": ["manufacturer", "price"],
     "fodors_zagat": ["addr", "city", "type"],
 }
-# What changes all at once when a person moves house.
-MOVING = {"febrl3": _ADDRESS[1:], "febrl4": _ADDRESS[1:], "historical_50k": ["birth_place", "postcode_fake"]}
 
 
 @dataclass
@@ -53,7 +54,7 @@ class Task:
             SOURCE, kind="stable"
         )
         tables = {str(source): table.drop(columns=[SOURCE, ENTITY]) for source, table in rows.groupby(SOURCE)}
-        tables = {source: table.dropna(axis=1, how="all").fillna("") for source, table in tables.items()}
+        tables = {source: table.dropna(axis=1, how="all").fillna("").astype("str") for source, table in tables.items()}
         return Records(tables), rows[ENTITY].to_numpy()
 
 
@@ -111,27 +112,106 @@ def _with_relatives(rows: pd.DataFrame, shared: list[str], largest: int, random:
     return rows
 
 
-def _worn(rows: pd.DataFrame, moving: list[str], random: np.random.Generator) -> pd.DataFrame:
-    """Some records have moved, a column is gone, and more values are blank."""
-    rows = rows.copy()
-    moved = random.random(len(rows)) < 0.15
-    rows.loc[moved, moving] = rows[moving].to_numpy()[random.integers(len(rows), size=moved.sum())]
-    for column in rows.columns.drop([SOURCE, ENTITY]):
-        rows.loc[random.random(len(rows)) < 0.08, column] = ""
-    return rows.drop(columns=random.choice(rows.columns.drop([SOURCE, ENTITY])))
-
-
 def _with_crowds(rows: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
     """Records that have no match, except for a few of which there are dozens of mistyped copies."""
-    rows = _one_each(rows, 0, random)
+    rows, luck = _one_each(rows, 0, random), Luck(int(random.integers(1 << 30)))
     copies = rows.iloc[np.repeat(np.arange(4), [8, 15, 30, 50])].copy()
     for column in rows.columns.drop([SOURCE, ENTITY]):
-        copies[column] = [
-            mistyped(value, random.random(3).tolist()) if value and pd.notna(value) and random.random() < 0.3 else value
-            for value in copies[column]
-        ]
+        copies[column] = [luck.mistyped(value, 0.3) for value in copies[column].fillna("")]
         copies.loc[random.random(len(copies)) < 0.07, column] = ""
     return pd.concat([rows, copies])
+
+
+def _worn(record: pd.Series, wear: float, scraps: np.ndarray, luck: Luck) -> dict[str, str]:
+    """A poorer copy: it lacks values and words, and has picked up stray ones, but contradicts nothing."""
+    main = max(record.index, key=lambda column: len(record[column]))
+    worn = {}
+    for column, value in record.items():
+        words = [luck.mistyped(word, wear / 8) for word in value.split() if not luck.chance(wear / 6)] or value.split()
+        words = (
+            words[: luck.randint(len(words) // 2 + 1, len(words))]
+            if len(words) > 3 and luck.chance(wear / 3)
+            else words
+        )
+        if len(words) > 1 and luck.chance(wear / 2):
+            at = luck.choice([0, len(words)])
+            words[at:at] = luck.choices(scraps, k=luck.randint(1, 3))
+        text = "".join(word + " " * (not luck.chance(wear / 12)) for word in words).strip()
+        worn[column] = "" if column != main and luck.chance(wear / 2) else text
+    return worn
+
+
+def _with_worn_copies(rows: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+    """Many records of the last source come again, some of them several times, in every state of repair."""
+    luck, values = Luck(int(random.integers(1 << 30))), rows.drop(columns=[SOURCE, ENTITY]).fillna("")
+    scraps = values.stack().str.split().explode().dropna().to_numpy()
+    last = np.flatnonzero(rows[SOURCE] == rows[SOURCE].max())
+    copied = np.repeat(
+        last,
+        (random.geometric(luck.choice([0.25, 0.5]), len(last)) - 1)
+        * (random.random(len(last)) < luck.uniform(0.2, 0.8)),
+    )
+    copies = pd.DataFrame(
+        [_worn(values.iloc[row], luck.random(), scraps, luck) for row in copied], columns=values.columns
+    )
+    copies = copies.where(rows[values.columns].iloc[copied].notna().to_numpy())
+    return pd.concat([rows, copies.assign(**{name: rows[name].to_numpy()[copied] for name in (SOURCE, ENTITY)})])
+
+
+def _with_siblings(rows: pd.DataFrame, own: list[str], random: np.random.Generator) -> pd.DataFrame:
+    """Some entities come again as others, which differ only in these columns."""
+    siblings = rows[(random.random(rows[ENTITY].max() + 1) < 0.15)[rows[ENTITY]] & (random.random(len(rows)) < 0.6)]
+    donors = random.integers(len(rows), size=rows[ENTITY].max() + 1)[siblings[ENTITY]]
+    siblings = siblings.assign(**{column: rows[column].to_numpy()[donors] for column in own})
+    together = pd.concat([rows, siblings.assign(**{ENTITY: siblings[ENTITY] + rows[ENTITY].max() + 1})])
+    return together[~together.duplicated(together.columns.drop(ENTITY)) & (together[own[0]] != "")]
+
+
+def _with_junk(rows: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+    """A crowd of rows whose naming columns hold filler or scraps. They look alike, and are each something else."""
+    luck = Luck(int(random.integers(1 << 30)))
+    junk = rows.sample(int(len(rows) * luck.uniform(0.02, 0.1)) + 1, random_state=random).copy()
+    is_garbled = luck.chance(0.4)
+    for column in rows.columns.drop([SOURCE, ENTITY]):
+        if rows[column].nunique() > len(rows) / 10 and luck.chance(0.9):
+            fillers, word = luck.sample(_FILLERS, 3), luck.choice(["item", "track", "line"])
+            numbered = rows[column].str.len().mean() > 60
+
+            def filler(value: str, fillers: list[str] = fillers, word: str = word, numbered: bool = numbered) -> str:
+                if is_garbled:
+                    return "".join(letter if letter == " " or luck.chance(0.06) else "?" for letter in value)
+                if numbered:
+                    return " ".join(f"{word} {number + 1}" for number in range(luck.randint(5, 20)))
+                return f"{luck.skewed(fillers)} {luck.choice(['', '', luck.randint(1, 30)])}"
+
+            junk[column] = junk[column].map(filler, na_action="ignore").astype("str")
+    return pd.concat([rows, junk.assign(**{ENTITY: rows[ENTITY].max() + 1 + np.arange(len(junk))})])
+
+
+def _without_partners(rows: pd.DataFrame, share: float, random: np.random.Generator) -> pd.DataFrame:
+    """The largest source loses the partners of a share of the others' records, and keeps all that resembles them."""
+    orphaned = random.random(rows[ENTITY].max() + 1) < share
+    is_partner = rows.groupby(ENTITY)[SOURCE].transform("nunique") > 1
+    return rows[~(orphaned[rows[ENTITY]] & is_partner & (rows[SOURCE] == rows[SOURCE].mode()[0]))]
+
+
+def _short_list(rows: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+    """A few records of one source, against much of the others."""
+    short = rows[SOURCE] == rows[SOURCE].value_counts().index[-1]
+    listed = rows[short].sample(min(short.sum(), random.integers(30, 300)), random_state=random)
+    register = rows[~short]
+    return pd.concat(
+        [
+            listed,
+            register[register[ENTITY].isin(listed[ENTITY]) | (random.random(len(register)) < 3000 / len(register))],
+        ]
+    )
+
+
+def _one_column(rows: pd.DataFrame) -> pd.DataFrame:
+    """Every value in one text."""
+    texts = rows.drop(columns=[SOURCE, ENTITY]).fillna("").agg(" ".join, axis=1)
+    return rows[[SOURCE, ENTITY]].assign(text=texts.str.slice(0, 300))
 
 
 def _with_remarks(rows: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
@@ -157,48 +237,69 @@ def _layouts(name: str, rows: pd.DataFrame, random: np.random.Generator) -> dict
     }
 
 
+def _reshaped(name: str, rows: pd.DataFrame, random: np.random.Generator) -> Iterator[tuple[str, pd.DataFrame]]:
+    sample = _some_entities(rows, RESHAPED_RECORDS, random).sample(frac=1, random_state=random)
+    layouts = _layouts(name, sample, random)
+    yield from layouts.items()
+    for shape, layout in list(layouts.items())[:2]:
+        yield f"thinned, {shape}", layout.sample(frac=0.5, random_state=random)
+        yield f"few matches, {shape}", _one_each(layout, 0.08, random)
+        if len(rows.columns) > 4 and name not in SHORT_VALUES:
+            yield f"worn, {shape}", _with_worn_copies(_some_entities(layout, RESHAPED_RECORDS // 2, random), random)
+        if layout[SOURCE].nunique() == 1:
+            yield "junk", _with_junk(_one_each(layout, random.choice([0.05, 0.3]), random), random)
+            yield "crowds", _with_crowds(layout, random)
+        else:
+            yield (
+                "short list",
+                _without_partners(
+                    _short_list(layout if len(rows) < 5000 or shape != "as given" else rows, random),
+                    random.uniform(0, 0.6),
+                    random,
+                ),
+            )
+        if name in OWN_TO_A_TWIN:
+            twins = _with_siblings(layout, OWN_TO_A_TWIN[name], random)
+            yield f"twins, {shape}", twins
+            yield f"twins, {shape}, no number", twins.drop(columns=OWN_TO_A_TWIN[name][1:])
+        if name in SHARED_BY_RELATIVES:
+            related = _with_relatives(layout, SHARED_BY_RELATIVES[name], random.choice([3, 12]), random)
+            yield f"families, {shape}", _one_each(related, random.choice([0.3, 0.9]), random)
+    yield "no matches", _one_each(sample, 0, random)
+    if len(rows.columns) > 4:
+        yield "misplaced", _misplaced(sample, random)
+        yield "one column", _one_column(sample)
+        yield "remarks", _with_remarks(_some_entities(sample, RESHAPED_RECORDS // 3, random), random)
+    yield "small", _some_entities(sample, 300, random)
+    for number, size in enumerate([2, 3, 5, 10, 25, 70]):
+        layout = list(layouts.values())[number % len(layouts)]
+        layout = _one_each(layout, random.choice([0, 0.3, 1, 1]), random).groupby(ENTITY).head(4)
+        yield f"tiny {size}", _some_entities(layout, size, random)
+
+
 def tasks_of(name: str, rows: pd.DataFrame, stranger: pd.DataFrame) -> Iterator[Task]:
     """`stranger` is a set about something else altogether."""
     random = np.random.default_rng(zlib.crc32(name.encode()))
-    yield Task(name, "whole", rows)
-    sample = _some_entities(rows, RESHAPED_RECORDS, random).sample(frac=1, random_state=random)
-    layouts = _layouts(name, sample, random)
-    shapes = {shape: layout for shape, layout in layouts.items() if shape != "as given"}
-    for shape, layout in list(layouts.items())[:2]:
-        shapes[f"{shape}, thinned"] = layout.sample(frac=0.5, random_state=random)
-        shapes[f"{shape}, few matches"] = _one_each(layout, 0.08, random)
-        shapes[f"{shape}, no matches"] = _one_each(layout, 0, random)
-    shapes["misplaced"] = _misplaced(sample, random)
-    if name in SHARED_BY_RELATIVES:
-        for shape, layout in list(layouts.items())[:2]:
-            for largest in (3, 12):
-                layout = _some_entities(layout, RESHAPED_RECORDS // 2, random).sample(frac=1, random_state=random)
-                related = _with_relatives(layout, SHARED_BY_RELATIVES[name], largest, random)
-                shapes[f"{shape}, families of {largest}"] = _one_each(related, random.choice([0.3, 0.9]), random)
-        for size in (3, 6, 12, 30):
-            few = _one_each(_some_entities(sample, 3 * size, random), 0.5, random).groupby(ENTITY).head(3)
-            shapes[f"tiny {size} relatives"] = _with_relatives(few, SHARED_BY_RELATIVES[name], 3, random)
-    if name in MOVING:
-        for shape, layout in list(layouts.items())[:2] * 2:
-            related = _with_relatives(layout, SHARED_BY_RELATIVES[name], 2, random)
-            shapes[f"{shape}, moving {len(shapes)}"] = _worn(_one_each(related, 0.4, random), MOVING[name], random)
-    for layout in layouts.values():
-        if layout[SOURCE].nunique() == 1:
-            shapes["crowds"] = _with_crowds(layout, random)
-    for size in REGISTER_SIZES if name in ROLES else []:
-        table, people = register(rows, ROLES[name], size, random)
-        sources = random.choice(["a", "b"][: random.choice([1, 1, 2])], size)
-        shapes[f"register of {size}"] = table.assign(**{SOURCE: sources, ENTITY: people})
-    shapes["small"] = _some_entities(sample, 400, random)
-    for number, size in enumerate([2, 2, 3, 3, 4, 5, 6, 8, 10, 12, 20, 40, 80]):
-        layout = list(layouts.values())[number % len(layouts)]
-        layout = _one_each(layout, random.choice([0, 0.3, 1, 1]), random).groupby(ENTITY).head(4)
-        shapes[f"tiny {number}"] = _some_entities(layout, size, random)
-    unrelated = [table[table[SOURCE] == table[SOURCE].iloc[0]][:500] for table in (sample, stranger)]
-    unrelated = [table.assign(**{SOURCE: source}) for source, table in zip("ab", unrelated, strict=True)]
-    shapes["unrelated"] = pd.concat(unrelated).assign(**{ENTITY: lambda both: np.arange(len(both))})
-    for shape, layout in list(layouts.items())[:2]:
-        shapes[f"remarks on {shape}"] = _with_remarks(_some_entities(layout, RESHAPED_RECORDS // 2, random), random)
-    for shape, reshaped in shapes.items():
+    whole = _some_entities(rows, MOST_RECORDS, random)
+    yield Task(name, "whole", whole)
+    if rows[SOURCE].nunique() == 2:
+        yield Task(
+            name,
+            "fewer partners",
+            _without_partners(_some_entities(rows, MOST_RECORDS // 2, random), random.uniform(0.2, 0.9), random),
+        )
+    if name.startswith("names_"):  # too many, and too alike, for every shape
+        yield Task(name, "one table", _some_entities(rows, RESHAPED_RECORDS // 2, random).assign(**{SOURCE: "a"}))
+        return
+    for shape, reshaped in _reshaped(name, rows, random):
         if reshaped[SOURCE].nunique() > 1 or name not in UNLISTED_DUPLICATES:
             yield Task(name, shape, reshaped)
+    unrelated = [table[table[SOURCE] == table[SOURCE].iloc[0]][:300] for table in (whole, stranger)]
+    unrelated = [table.assign(**{SOURCE: source}) for source, table in zip("ab", unrelated, strict=True)]
+    yield Task(name, "unrelated", pd.concat(unrelated).assign(**{ENTITY: lambda both: np.arange(len(both))}))
+
+
+def invented_tasks(name: str) -> Iterator[Task]:
+    make, sizes = MAKERS[name]
+    for number, size in enumerate(sizes):
+        yield Task(name, f"invented {number}", make(Luck(f"{name} {number}"), size))

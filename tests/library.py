@@ -10,7 +10,7 @@ from em_pipeline.candidates.search import find_candidates
 from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.encoding.encoder import embed, fit_encoder
 from em_pipeline.entities.linking import link
-from em_pipeline.records.schema import infer_schema
+from em_pipeline.records.inference import infer_schema
 from em_pipeline.records.serialized import serialize
 from em_pipeline.records.table import Records
 from em_pipeline.scoring.scorer import fit_scorer

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.sparse import csr_array, csr_matrix
 from sparse_dot_topn import sp_matmul_topn
 
+from em_pipeline.core.pairs import Positions
 from em_pipeline.core.sharding import each_shard
 from em_pipeline.core.sparse import holders, rows_of, stacked
-from em_pipeline.records.table import Positions
 
 QUERIES_OF_A_SHARD = 8192
 

@@ -65,7 +65,7 @@ def similarities(terms: Terms, left: Positions, right: Positions) -> Columns:
 
 
 def _searchable(serialized: Serialized) -> np.ndarray:
-    return (serialized.originals == np.arange(len(serialized))) & (serialized.frame["content"] != 0).to_numpy()
+    return serialized.is_original & (serialized.frame["content"] != 0).to_numpy()
 
 
 def searches(serialized: Serialized) -> Iterator[tuple[Positions, list[tuple[Positions, int]]]]:
@@ -88,14 +88,16 @@ def _measured(terms: Terms, keys: Positions) -> pd.DataFrame:
 
 
 def _lexical_pairs(
-    terms: Terms, bags: list[csr_array], index: LexicalIndex, queries: Positions, k: int
+    serialized: Serialized, bags: list[csr_array], index: LexicalIndex, queries: Positions, k: int
 ) -> Iterator[pd.DataFrame]:
+    terms = serialized.terms
     for width in (k, *(NEIGHBOURS * factor for factor in _WIDER_SEARCHES)):
         asked, found = index.nearest(bags, queries, width)
         pairs = _measured(terms, distinct(pair_keys(asked, found)[asked != found]))
         yield pairs
         alike = np.append(asked[asked == found], ends(pairs[pairs["trigrams"] >= _CROWDED]))
         queries = queries[np.bincount(alike, minlength=queries[-1] + 1)[queries] >= 0.9 * width]
+        queries = queries[~serialized.is_anonymous[queries]]  # their crowds are chance, and no entity
         if not len(queries):
             return
 
@@ -118,7 +120,7 @@ def _lexical_neighbours(serialized: Serialized, asking: np.ndarray) -> pd.DataFr
     for indexed, askers in _asked_searches(serialized, asking):
         index = LexicalIndex(bags, indexed, budget)
         for queries, k in askers:
-            parts += _lexical_pairs(terms, bags, index, queries, k)
+            parts += _lexical_pairs(serialized, bags, index, queries, k)
     return pd.concat(parts)
 
 
@@ -194,7 +196,7 @@ def find_candidates(
     proposed: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """`proposed` are further pairs to consider, such as the graph matcher's neighbours."""
-    is_copy = serialized.originals != np.arange(len(serialized))
+    is_copy = ~serialized.is_original
     asking = np.ones(len(serialized), bool)
     known, wanted = [], [_copies_across_sources(serialized)]
     if earlier:

@@ -1,20 +1,30 @@
 """The `matching` section of pipeline.yaml. Every default suits every data set."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from em_pipeline.config.section import Section
 
-Kind = Literal["name", "text", "code", "number", "date", "coordinate"]
+KindName = Literal[
+    "person", "organization", "affiliation", "address", "email", "phone", "product", "category",
+    "name", "text", "code", "number", "date", "coordinate",
+]  # fmt: skip
+Written = Annotated[str, BeforeValidator(str)]  # YAML reads 1970-01-01 as a date, and 0 as a number
 
 
 class FieldSettings(Section):
     """Overrides what was worked out about one compared field."""
 
-    kind: Kind | None = None
-    # Source to column. A source that is not listed uses its column with the field's name, if it has one.
-    columns: dict[str, str] = {}
+    kind: KindName | None = None
+    # Source to column or columns. A source that is not listed uses its column with the field's name, if it has one.
+    columns: dict[str, str | list[str]] = {}
+    # Values that mean that there is none.
+    blanks: list[Written] = []
+
+    def columns_of(self, source: str) -> list[str]:
+        columns = self.columns.get(source, [])
+        return [columns] if isinstance(columns, str) else columns
 
 
 class MatchingSettings(Section):

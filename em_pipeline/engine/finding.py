@@ -5,25 +5,20 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from em_pipeline.engine.fitted import fitted
 from em_pipeline.engine.lookup import Finder
 from em_pipeline.engine.published import Published
-from em_pipeline.engine.run import RELEASE
 from em_pipeline.engine.stages import matching
-from em_pipeline.engine.stages.inputs import labels
 from em_pipeline.engine.stages.resolution import entities
 from em_pipeline.reading.tables import text_table
-from em_pipeline.scoring.scorer import fit_scorer
 
 
 class EntityFinder:
     def __init__(self, published: Published) -> None:
         self.folder = published.folder.resolve()
-        serialized, embeddings = published[matching.serialized_records], published[matching.embeddings]
-        candidates, settings = published[matching.candidate_pairs], published.project.settings
-        if published.manifest.release == RELEASE:
-            scorer, scores = published[matching.pair_scores]
-        else:  # a scorer suits only the features of the code that fitted it
-            scorer, scores = fit_scorer(serialized, embeddings, candidates, published[labels], settings)
+        serialized, (scorer, scores) = fitted(published)
+        embeddings, candidates = published[matching.embeddings], published[matching.candidate_pairs]
+        settings = published.project.settings
         encoder = published[matching.fine_tuned_model]
         self._finder = Finder(serialized, encoder, embeddings, candidates, scorer, scores, settings)
         self._threshold = published[matching.tuned_threshold].value

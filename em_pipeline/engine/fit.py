@@ -7,10 +7,11 @@ they were fitted. While they are kept, each stage works only on the records that
 import numpy as np
 
 from em_pipeline.config.matching import MatchingSettings
+from em_pipeline.core.pairs import Positions
 from em_pipeline.engine.run import RELEASE, Run
 from em_pipeline.engine.stage import Stage, Value
 from em_pipeline.engine.stages.inputs import labels, records
-from em_pipeline.records.table import Delta, Earlier, Positions, Records
+from em_pipeline.records.table import Delta, Earlier, Records
 from em_pipeline.store.files import content_digest, digest
 from em_pipeline.store.generations import Fit
 

@@ -13,14 +13,13 @@ from scipy.special import expit
 
 from em_pipeline.candidates.lexical import LexicalIndex
 from em_pipeline.candidates.search import MOST_POSTINGS, NEIGHBOURS, searches, similarities
+from em_pipeline.comparisons.comparer import Comparer
 from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.core.errors import PipelineError, suggestion
-from em_pipeline.core.pairs import ends, keys_of, places
+from em_pipeline.core.pairs import Positions, ends, keys_of, places
 from em_pipeline.encoding.encoder import Encoder
-from em_pipeline.records.serialized import Serialized, serialize_one
-from em_pipeline.records.table import Positions
-from em_pipeline.scoring.comparison import Comparer
-from em_pipeline.scoring.prior import STAGES
+from em_pipeline.records.serialized import Serialized, serialize_one, term_cells
+from em_pipeline.scoring.prior import load_prior
 from em_pipeline.scoring.rescoring import LEAST_RIVAL
 from em_pipeline.scoring.scorer import Scorer, judge
 from em_pipeline.scoring.screening import Screening, scored_directly
@@ -53,28 +52,29 @@ class Finder:
         cells = (np.concatenate(ends(pairs)), np.tile(np.arange(len(pairs)), 2))
         self._pairs_of = csr_array((np.ones(2 * len(pairs), bool), cells), shape=(len(serialized), len(pairs)))
 
-    def _placed(self, record: Mapping[str, str]) -> dict[int, tuple[str, str]]:
-        """For each field that the record fills: the value, and the source whose column it was given as."""
-        columns = {
-            spelling: (number, source)
-            for number, field in reversed(list(enumerate(self._serialized.schema.fields)))
-            for source, column in reversed(field.columns.items())
-            for spelling in (column, f"{source}.{column}")
-        }
-        for column in record.keys() - columns.keys():
-            compared = sorted(name for name in columns if name not in {f"{columns[name][1]}.{c}" for c in columns})
-            hint = suggestion(column, compared) or f" The columns are: {', '.join(compared)}."
-            raise PipelineError(f"No source has a compared column {column!r}.{hint}")
-        return {columns[column][0]: (value, columns[column][1]) for column, value in record.items()}
+    def _placed(self, record: Mapping[str, str]) -> dict[str, dict[str, str]]:
+        """The record's cells, each under every source that has a column of that name."""
+        fields = self._serialized.schema.fields
+        columns = [(source, name) for field in fields for source, names in field.columns.items() for name in names]
+        placed: dict[str, dict[str, str]] = {}
+        for given, value in record.items():
+            places = [(source, name) for source, name in columns if given in (name, f"{source}.{name}")]
+            if not places:
+                compared = sorted({name for _, name in columns})
+                hint = suggestion(given, compared) or f" The columns are: {', '.join(compared)}."
+                raise PipelineError(f"No source has a compared column {given!r}.{hint}")
+            for source, name in places:
+                placed.setdefault(source, {})[name] = value
+        return placed
 
     def scores(self, record: Mapping[str, str]) -> tuple[Positions, np.ndarray]:
         """Records that may match, and their scores."""
         row = serialize_one(self._placed(record), self._serialized.schema, self._settings)
-        vector = self._encoder.model.encode([row.text])
+        vector = self._encoder.model.encode(row["text"])
         if self._scorer.by_cosine:
             return np.arange(len(self._embeddings)), self._embeddings @ vector[0]
         whole = self._serialized
-        bags = whole.terms.vectors_of(row.values)
+        bags = whole.terms.vectors_of(term_cells(row, whole.schema))
         found = [index.nearest(bags, np.zeros(1, np.int64), NEIGHBOURS)[1] for index in self._indexes]
         # For each source, the record poses as one of a source that is compared with it.
         poses, pose_of = np.unique(whole.compared.argmax(axis=1), return_inverse=True)
@@ -90,15 +90,15 @@ class Finder:
         small = whole.excerpt(members, row, poses)
         asked = {"left": left, "right": right, **similarities(small.terms, left, right)}
         table = pd.DataFrame({name: np.append(values, asked[name]) for name, values in pairs.items()})
-        screening = Screening(small, table, np.full(len(table), np.nan, np.float32))
-        rows, log_odds = screening.passed(self._scorer.network(STAGES[0]))
+        screening = Screening(small, table, np.full(len(table), np.nan, np.float32), self._scorer.decoys)
+        screened = screening.log_odds(load_prior(self._scorer.prior).screen)
         relevant = np.append(self._is_rival[stored], np.ones(len(left), bool))
-        log_odds, rows = log_odds[relevant[rows]], rows & relevant
+        rows = screening.passed(screened, self._scorer.passing_mark) & relevant
         embeddings = np.vstack([self._embeddings[members], np.repeat(vector, len(poses), axis=0)])
         evidence = screening.evidence(
-            rows, Comparer(small, self._comparer), embeddings, details=self._scorer.correction is not None
+            rows, Comparer(small, self._comparer), embeddings, details=self._scorer.needs_details
         )
         scores = np.zeros(len(table))
-        scores[rows] = expit(judge(self._scorer, small, evidence, log_odds))
-        is_copy = whole.frame["content"].to_numpy()[neighbours] == row.content
+        scores[rows] = expit(judge(self._scorer, small, evidence, screened[rows]))
+        is_copy = whole.frame["content"].to_numpy()[neighbours] == row["content"].item()
         return neighbours, np.where(is_copy, 1, scores[len(stored) :])

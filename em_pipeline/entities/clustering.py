@@ -9,8 +9,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from em_pipeline.core.pairs import pair_keys
-from em_pipeline.records.table import Positions
+from em_pipeline.core.pairs import Positions, pair_keys
 
 # Search gives a record only so many neighbours. Past this many a record, a missing pair says nothing.
 _PAIRS_EXPECTED_OF_A_RECORD = 5

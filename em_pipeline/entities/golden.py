@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 
 from em_pipeline.config.golden import GoldenSettings, Rule
 from em_pipeline.core.errors import PipelineError
+from em_pipeline.core.pairs import Positions
 from em_pipeline.reading.columns import distinct_names
-from em_pipeline.records.table import Positions, Records
-from em_pipeline.records.values import canonical
+from em_pipeline.records.dates import days_since_1970, read_dates, usual_format
+from em_pipeline.records.table import Records
+from em_pipeline.records.text import are_placeholders, arrow_strings, clean
 
 Fields = Mapping[str, Mapping[str, str]]  # a name, then each source's column
 Merit = NDArray[np.float64]  # higher is better
@@ -96,7 +98,8 @@ def _recency(records: Records, columns: Mapping[str, str]) -> Merit:
         moments = pd.to_datetime(written, format="ISO8601", errors="coerce", utc=True)
         found = (moments - pd.Timestamp(0, tz="UTC").as_unit("s")) / pd.Timedelta(days=1).as_unit("s")
         if (unread := found.isna()).any():
-            found[unread] = canonical(written[unread], "date")[1].to_numpy()
+            cleaned = clean(written[unread])
+            found[unread] = days_since_1970(read_dates(cleaned, usual_format(cleaned)))
         if found.isna().all() and (written != "").any():
             raise PipelineError(f"golden.date_column: the column {column!r} of {source} holds no dates.")
         days[records.source_numbers == records.sources.index(source)] = found.to_numpy()[codes]
@@ -135,5 +138,6 @@ def _says_something(texts: pd.Series, lengths: NDArray) -> NDArray[np.bool_]:
     says = np.ones(len(texts), dtype=bool)
     doubtful = (lengths <= LONGEST_PLACEHOLDER) & ~texts.str.contains("[0-9]").to_numpy()
     if doubtful.any():
-        says[doubtful] = (canonical(texts[doubtful], "name")[0] != "").to_numpy()
+        given = arrow_strings(texts[doubtful])
+        says[doubtful] = ~are_placeholders(given, clean(given), may_be_names=True)
     return says

@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 
 from em_pipeline.config.matching import MatchingSettings
-from em_pipeline.core.pairs import ends, from_keys, keys_of, label_of, pair_keys, touching
+from em_pipeline.core.pairs import Positions, ends, from_keys, keys_of, label_of, pair_keys, touching
 from em_pipeline.entities.clustering import agglomerate, components
 from em_pipeline.records.serialized import Serialized
-from em_pipeline.records.table import Positions
 
 _OVERWHELMING = 1e12
 # Between two large groups of exact copies, only this many of each are paired with all of the other.

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from em_pipeline.explaining.findings import Findings
-from em_pipeline.scoring.comparison import Comparer
-from em_pipeline.scoring.levels import Level
+from em_pipeline.comparisons.comparer import Comparer
+from em_pipeline.comparisons.levels import Level
+from em_pipeline.explaining.findings import Attribute, Findings
+from em_pipeline.records.kinds.kind import WHOLE
 
 _LIKENESS = {
     Level.BLANK: "blank",
@@ -52,28 +53,36 @@ class ColumnEvidence:
         return f"{self.likeness}, which says little"
 
 
+def _likeness(findings: Findings, attribute: Attribute, levels: dict[int, Level]) -> str:
+    if not levels:
+        return "in one source only, so its words count with the whole record" if attribute.kind else "ignored"
+    filled = {part: level for part, level in levels.items() if level != Level.BLANK}
+    if len(set(filled.values())) <= 1:
+        return _LIKENESS[max(levels.values())]
+    names = {part: findings.serialized.schema.parts[part][1] for part in filled}
+    return ", ".join(f"{names[part]} {_LIKENESS[level]}".removeprefix(f"{WHOLE} ") for part, level in filled.items())
+
+
 def column_evidence(findings: Findings, comparer: Comparer, left: int, right: int) -> list[ColumnEvidence]:
     """From the strongest for to the strongest against, and then the columns that have no weight."""
     compared = comparer.compare(np.array([left]), np.array([right]))
-    levels = dict(zip(comparer.compared_fields, compared["levels"][0].tolist(), strict=True))
-    weighed = {}
+    levels = dict(zip(comparer.compared_parts, map(Level, compared["levels"][0].tolist()), strict=True))
+    weights, closer = {}, {}
     if findings.scorer.adaptations:
         model = findings.scorer.adaptations[-1].weights
-        weights = model.by_field(compared)[0].tolist()
-        for (number, reached), weight, shares in zip(levels.items(), weights, np.exp(model.log_if_same), strict=True):
+        by_part = model.by_part(compared)[0].tolist()
+        for (part, reached), weight, shares in zip(levels.items(), by_part, np.exp(model.log_m), strict=True):
             if reached != Level.BLANK:
-                weighed[number] = weight, float(shares[reached + 1 :].sum()) * (reached != Level.ELSEWHERE)
+                weights[part], closer[part] = weight, float(shares[reached + 1 :].sum()) * (reached != Level.ELSEWHERE)
     columns = []
-    both = zip(findings.attributes, findings.values(left), findings.values(right), strict=True)
-    for number, (attribute, one, other) in enumerate(both):
+    for attribute, one, other in zip(findings.attributes, findings.values(left), findings.values(right), strict=True):
         if not (one or other):
             continue
-        level = levels.get(number)
-        if level is None:
-            likeness = "in one source only, so its words count with the whole record" if attribute.kind else "ignored"
-        else:
-            likeness = _LIKENESS[level]
-        columns.append(ColumnEvidence(attribute.name, one, other, likeness, *weighed.get(number, (None, 0))))
+        likeness = _likeness(findings, attribute, {part: levels[part] for part in attribute.parts if part in levels})
+        weighed = [part for part in attribute.parts if part in weights]
+        weight = sum(weights[part] for part in weighed) if weighed else None
+        furthest = max((closer[part] for part in weighed), default=0)
+        columns.append(ColumnEvidence(attribute.name, one, other, likeness, weight, furthest))
     return sorted(
         columns, key=lambda column: (column.weight is None, 0 if column.casts_doubt else -(column.weight or 0))
     )

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from rapidfuzz.distance import Hamming, Indel
 from rapidfuzz.process import extractOne
 
-from em_pipeline.config.matching import Kind
+from em_pipeline.config.matching import KindName
 from em_pipeline.explaining.findings import Findings
 
 LONGEST_SHOWN = 2000  # characters of a value
@@ -37,14 +37,12 @@ def side_by_side(findings: Findings, left: int, right: int, length: int = LONGES
     """A row for each attribute that either record has."""
     rows = []
     both = zip(findings.attributes, findings.values(left), findings.values(right), strict=True)
-    for number, (attribute, one, other) in enumerate(both):
+    for attribute, one, other in both:
         if not (one or other):
             continue
-        read = [one, other]
-        if attribute.kind:
-            read = [findings.serialized.frame[f"value{number}"].iat[record] for record in (left, right)]
+        read = [findings.read(attribute, record) for record in (left, right)] if attribute.kind else [[one], [other]]
         state: Literal["equal", "equivalent", "different", "blank"] = "different"
-        if not all(read):  # such as "N/A"
+        if not all(map(any, read)):  # such as "N/A"
             state = "blank"
         elif one == other:
             state = "equal"
@@ -59,7 +57,7 @@ def side_by_side(findings: Findings, left: int, right: int, length: int = LONGES
     return rows
 
 
-def marked(value: str, other: str, kind: Kind | None) -> list[Piece]:
+def marked(value: str, other: str, kind: KindName | None) -> list[Piece]:
     """`value` in pieces, which say whether `other` lacks them. Letter case and the order of words do not count."""
     known = [word for word, _ in _words(other, kind)]
     differing: set[int] = set()
@@ -78,10 +76,10 @@ def marked(value: str, other: str, kind: Kind | None) -> list[Piece]:
     return [Piece("".join(character for _, character in run), differs) for differs, run in runs]
 
 
-def _words(value: str, kind: Kind | None) -> list[tuple[str, list[int]]]:
+def _words(value: str, kind: KindName | None) -> list[tuple[str, list[int]]]:
     """Each word in lower case, with its characters' places. A code is one word, however it is punctuated."""
     pattern = r"[1-9]\d*|[^\W\d_]+" if kind == "date" else r"[^\W_]+"
     words = [list(range(*found.span())) for found in re.finditer(pattern, value)]
-    if kind == "code":
+    if kind in ("code", "phone"):
         words = [[place for word in words for place in word]]
     return [("".join(value[place].lower()[0] for place in places), places) for places in words]

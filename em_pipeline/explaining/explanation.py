@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from em_pipeline.comparisons.comparer import Comparer
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.pairs import ends
 from em_pipeline.engine.stages.matching import candidate_pairs
 from em_pipeline.explaining.columns import ColumnEvidence, column_evidence
 from em_pipeline.explaining.differences import shortened
 from em_pipeline.explaining.findings import Findings, Key, among
-from em_pipeline.scoring.comparison import Comparer
 from em_pipeline.store.answers import Answer
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """One run's results, gathered in memory for review, explanations and the report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -8,21 +8,22 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from em_pipeline.config.matching import Kind, MatchingSettings
+from em_pipeline.config.matching import KindName, MatchingSettings
 from em_pipeline.core.errors import PipelineError
-from em_pipeline.core.pairs import ends, keys_of
+from em_pipeline.core.pairs import Positions, ends, keys_of
+from em_pipeline.engine.fitted import fitted
+from em_pipeline.engine.published import Published
 from em_pipeline.engine.stages.inputs import labels, records
 from em_pipeline.engine.stages.matching import pair_scores, serialized_records, tuned_threshold
 from em_pipeline.engine.stages.resolution import entities, match_relation
 from em_pipeline.reading.columns import distinct_names
 from em_pipeline.records.serialized import Serialized
-from em_pipeline.records.table import Positions, Records
+from em_pipeline.records.table import Records
 from em_pipeline.scoring.scorer import Scorer
 from em_pipeline.store.answers import Answer
 from em_pipeline.thresholds.tuning import Threshold
 
 if TYPE_CHECKING:
-    from em_pipeline.engine.published import Published
     from em_pipeline.engine.run import Run
 
 
@@ -38,8 +39,13 @@ class Attribute(NamedTuple):
     """A field of the schema, or a column that matching ignores, which has no kind."""
 
     name: str
-    kind: Kind | None
-    columns: dict[str, str]
+    kind: KindName | None
+    columns: dict[str, list[str]]  # by source
+    parts: list[int]  # by number
+
+    def joined(self, source: str, record: Mapping[str, str]) -> str:
+        cells = (record[column] for column in self.columns.get(source, []))
+        return (" " if self.kind == "person" else ", ").join(filter(None, cells))
 
 
 @dataclass(frozen=True)
@@ -58,10 +64,14 @@ class Findings:
 
     @classmethod
     def of(cls, results: "Run | Published") -> Self:
-        scored, relation = results[pair_scores], results[match_relation]
+        if isinstance(results, Published):
+            serialized, scored = fitted(results)
+        else:
+            serialized, scored = results[serialized_records], results[pair_scores]
+        relation = results[match_relation]
         return cls(
             results[records].records,
-            results[serialized_records],
+            serialized,
             results[labels],
             scored.scorer,
             scored.scores,
@@ -75,16 +85,17 @@ class Findings:
 
     @cached_property
     def attributes(self) -> list[Attribute]:
-        """The schema's fields under their own numbers, and then the ignored columns."""
-        fields = [Attribute(field.name, field.kind, field.columns) for field in self.serialized.schema.fields]
-        used = {place for field in fields for place in field.columns.items()}
-        ignored: dict[str, dict[str, str]] = {}
+        """The schema's fields, and then the ignored columns."""
+        schema = self.serialized.schema
+        fields = [Attribute(field.name, field.kind, field.columns, schema.parts_of(field)) for field in schema.fields]
+        used = {(source, name) for field in fields for source, names in field.columns.items() for name in names}
+        ignored: dict[str, dict[str, list[str]]] = {}
         for source, table in self.records.tables.items():
             for column in table.columns:
                 if (source, column) not in used:
-                    ignored.setdefault(column, {})[source] = column
+                    ignored.setdefault(column, {})[source] = [column]
         names = distinct_names(list(ignored), reserved=[field.name for field in fields])
-        return fields + [Attribute(name, None, columns) for name, columns in zip(names, ignored.values(), strict=True)]
+        return fields + [Attribute(name, None, of, []) for name, of in zip(names, ignored.values(), strict=True)]
 
     def key(self, position: int) -> Key:
         source, row = self._place(position)
@@ -95,7 +106,11 @@ class Findings:
         source, row = self._place(position)
         table = self.records.tables[source]
         given = dict(zip(table.columns, table.iloc[row].tolist(), strict=True))
-        return [given.get(attribute.columns.get(source), "") for attribute in self.attributes]
+        return [attribute.joined(source, given) for attribute in self.attributes]
+
+    def read(self, attribute: Attribute, position: int) -> list[str]:
+        """What each of the attribute's parts was read as."""
+        return [self.serialized.frame[f"value{part}"].iat[position] for part in attribute.parts]
 
     def position(self, key: Key) -> int:
         if key.source not in self.records.tables:

@@ -19,13 +19,13 @@ from pydantic import BaseModel
 from em_pipeline.candidates.vector_join import THOROUGH, VectorIndex, Vectors
 from em_pipeline.config.graph import GraphSettings
 from em_pipeline.config.matching import MatchingSettings
-from em_pipeline.core.pairs import row_dots
+from em_pipeline.core.pairs import Positions, row_dots
 from em_pipeline.core.progress import progress
 from em_pipeline.graph import matching_list, skip_gram
 from em_pipeline.graph.matching_list import Entries
 from em_pipeline.graph.record_graph import RECORD, Nodes, RecordGraph
 from em_pipeline.graph.walks import Walker
-from em_pipeline.records.table import Positions, Records
+from em_pipeline.records.table import Records
 
 STEPS_PER_ROUND = 4_000_000
 FINAL_LEARNING_RATE = 1e-4

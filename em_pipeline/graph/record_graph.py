@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
-from em_pipeline.records.table import Positions, Records
+from em_pipeline.core.pairs import Positions
+from em_pipeline.records.table import Records
 from em_pipeline.records.text import tokenize
 
 RECORD, VALUE, COLUMN = range(3)

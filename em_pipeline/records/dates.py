@@ -10,14 +10,14 @@ FORMATS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y", "%d %m %y
 SERIAL = "serial"  # a spreadsheet's count of days. Only its company shows such a number to be a date
 _DAY_ZERO = np.datetime64("1899-12-30")
 _LATEST_SHORT_YEAR = 2035
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_MONTH = f"({'|'.join(_MONTHS)})[a-z]{{0,6}}"
+MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = f"({'|'.join(MONTHS)})[a-z]{{0,6}}"
 IN_TEXT = rf"\b(?:(\d\d?)[- ]{_MONTH}[- ]|{_MONTH} (\d\d?) )(\d{{4}}|\d\d)\b"
 _PARTS = {
     "%Y": r"(?P<year>[12]\d{3})",
     "%y": r"(?P<year>\d\d)",
     "%m": r"(?P<month>\d\d?)",
-    "%b": rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*",
+    "%b": rf"(?P<month>{'|'.join(MONTHS)})[a-z]*",
     "%d": r"(?P<day>\d\d?)(?:st|nd|rd|th)?",
 }
 _TIME_OF_DAY = r"(?:[t ]\d\d?-\d\d.*)?"
@@ -35,7 +35,7 @@ def _read_as(cleaned: pa.Array, layout: str) -> np.ndarray:
     found = pc.extract_regex(cleaned, f"^{pattern}{_TIME_OF_DAY}$")
     year, month, day = (pc.struct_field(found, part) for part in ("year", "month", "day"))
     if "%b" in layout:
-        month = pc.add(pc.index_in(month, pa.array(_MONTHS, month.type)), 1)
+        month = pc.add(pc.index_in(month, pa.array(MONTHS, month.type)), 1)
     year, month, day = (part.cast(pa.int64()).fill_null(0).to_numpy() for part in (year, month, day))
     first = ((_full_year(year) - 1970) * 12 + month - 1).astype("datetime64[M]")
     dates = first + (day - 1).astype("timedelta64[D]")
@@ -71,6 +71,10 @@ def read_dates(cleaned: pa.Array, usual: str) -> np.ndarray:
     return dates
 
 
+def days_since_1970(dates: np.ndarray) -> np.ndarray:
+    return np.where(np.isnat(dates), np.nan, dates.astype(np.int64))
+
+
 def date_words(dates: np.ndarray) -> pa.Array:
     """The year and the day in the year are two words: either often survives a mistake in the other."""
     iso = pa.array(dates).cast(pa.large_string())
@@ -79,5 +83,5 @@ def date_words(dates: np.ndarray) -> pa.Array:
 
 def words_in_text(match: re.Match[str]) -> str:
     """A match of IN_TEXT, as `date_words` spells it."""
-    month, day = _MONTHS.index(match[2] or match[3]) + 1, int(match[1] or match[4])
+    month, day = MONTHS.index(match[2] or match[3]) + 1, int(match[1] or match[4])
     return f"{_full_year(np.array(int(match[5])))}-{month:02}{day:02}"

@@ -1,4 +1,4 @@
-"""Records in the form that is compared: one canonical value a field, and one string a record for the encoder."""
+"""Records in the form that is compared: one canonical value a part, and one string a record for the encoder."""
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -9,18 +9,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from pandas.api.extensions import ExtensionArray
 from pydantic import BaseModel
 
 from em_pipeline.config.matching import MatchingSettings
+from em_pipeline.core.pairs import Positions
 from em_pipeline.core.sharding import on_cores
-from em_pipeline.records.schema import Column, Field, Schema
-from em_pipeline.records.table import Earlier, Positions, Records
-from em_pipeline.records.terms import Terms
-from em_pipeline.records.text import arrow_strings, spaced
-from em_pipeline.records.values import canonical
+from em_pipeline.records.kinds.kind import Values
+from em_pipeline.records.reading import ReadField, blank_field, read_field
+from em_pipeline.records.schema import Field, Schema
+from em_pipeline.records.search_keys import of_part
+from em_pipeline.records.table import Earlier, Records
+from em_pipeline.records.terms import ANSWER_MARK, Cells, Terms
+from em_pipeline.records.text import arrow_strings, joined, spaced
 
 SEPARATOR = " <SEP> "
+_KEY_WEIGHT = 0.6  # of a search key, beside a word
+_SHORT_ANSWER = r"^(\w\w?)$"
 
 
 class Layout(BaseModel):
@@ -29,20 +33,10 @@ class Layout(BaseModel):
     deduplicate: bool
 
 
-@dataclass(frozen=True)
-class Outsider:
-    """A record that is in no source, serialized. The lists have an entry a field."""
-
-    values: list[str]
-    quantities: list[float]
-    text: str
-    content: int
-
-
 @dataclass
 class Serialized:
     """`frame` has a row a record: `source` (a number), `text`, `content` (equal for exact copies, 0 for a record
-    that says nothing), and `value<n>` and `quantity<n>` for the schema's nth field."""
+    that says nothing), `keys` for search, `value<n>` for the schema's nth part, and `quantity<n>` if it has one."""
 
     frame: pd.DataFrame
     layout: Layout
@@ -69,10 +63,10 @@ class Serialized:
         return ~np.eye(len(self.layout.sources), dtype=bool) | self.layout.deduplicate
 
     @cached_property
-    def compared_fields(self) -> list[int]:
+    def compared_parts(self) -> list[int]:
         """By number. Between sources, a field that only one of them has cannot be."""
-        fields = enumerate(self.schema.fields)
-        return [number for number, field in fields if len(field.columns) > 1 or self.layout.deduplicate]
+        parts = enumerate(self.schema.parts)
+        return [number for number, (field, _) in parts if len(field.readings) > 1 or self.layout.deduplicate]
 
     @cached_property
     def originals(self) -> Positions:
@@ -82,19 +76,26 @@ class Serialized:
         return np.where(content == 0, np.arange(len(self)), np.unique(groups, return_index=True)[1][groups])
 
     @cached_property
-    def terms(self) -> Terms:
-        values = pa.concat_arrays([self.values(number) for number in range(len(self.schema.fields))])
-        if self.whole:
-            return Terms.of(values, np.arange(len(self)) == len(self) - 1, self.whole.terms)
-        return Terms.of(values, self.originals == np.arange(len(self)))
+    def is_original(self) -> NDArray[np.bool_]:
+        return self.originals == np.arange(len(self))
 
-    def excerpt(self, records: Positions, outsider: "Outsider", sources: Positions) -> "Serialized":
+    @cached_property
+    def is_anonymous(self) -> NDArray[np.bool_]:
+        return _are_anonymous(self.frame, self.schema)
+
+    @cached_property
+    def terms(self) -> Terms:
+        if self.whole:
+            return Terms.of(
+                term_cells(self.frame, self.schema), np.arange(len(self)) == len(self) - 1, self.whole.terms
+            )
+        return Terms.of(term_cells(self.frame, self.schema), self.is_original)
+
+    def excerpt(self, records: Positions, outsider: pd.DataFrame, sources: Positions) -> "Serialized":
         """Some of the records, followed by the outsider once for each of the sources."""
-        added = {"text": outsider.text, "content": np.uint64(outsider.content), "source": sources}
-        for number, (value, quantity) in enumerate(zip(outsider.values, outsider.quantities, strict=True)):
-            added |= {f"value{number}": value, f"quantity{number}": quantity}
+        added = {name: column.to_numpy() for name, column in outsider.items()} | {"source": sources}
         columns = {
-            name: np.append(column[records], np.broadcast_to(np.array(added[name], column.dtype), len(sources)))
+            name: np.append(column[records], np.broadcast_to(added.get(name, np.nan), len(sources)))
             for name, column in self._arrays.items()
         }
         return Serialized(pd.DataFrame(columns), self.layout, whole=self)
@@ -103,11 +104,11 @@ class Serialized:
     def _arrays(self) -> dict[str, np.ndarray]:
         return {name: column.to_numpy() for name, column in self.frame.items()}
 
-    def values(self, field: int) -> pa.Array:
-        return arrow_strings(self.frame[f"value{field}"])
+    def values(self, part: int) -> pa.Array:
+        return arrow_strings(self.frame[f"value{part}"])
 
-    def quantities(self, field: int) -> NDArray[np.float64]:
-        return self.frame[f"quantity{field}"].to_numpy()
+    def quantities(self, part: int) -> NDArray[np.float64] | None:
+        return self.frame[f"quantity{part}"].to_numpy() if f"quantity{part}" in self.frame else None
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -120,70 +121,90 @@ class Serialized:
         return cls(pd.read_parquet(folder / "records.parquet"), layout)
 
 
-def _joined(columns: list[pa.Array], separator: str) -> pa.Array:
-    return pc.binary_join_element_wise(*columns, pa.scalar(separator, pa.large_string()), null_handling="skip")
-
-
-def _exact_hashes(given: pd.Index, canonical_text: pd.Series) -> NDArray[np.uint64]:
-    """Copies are judged on the values as given: "C++" and "C#" have the same canonical form."""
-    exact = pc.utf8_lower(pc.utf8_trim_whitespace(arrow_strings(given)))
-    exact = pc.if_else(pc.equal(arrow_strings(canonical_text), ""), "", exact)
-    return pd.util.hash_array(exact.to_numpy(zero_copy_only=False), categorize=False)
+def term_cells(frame: pd.DataFrame, schema: Schema) -> list[Cells]:
+    """Each part's values, and last the search keys."""
+    cells = []
+    for number, (field, name) in enumerate(schema.parts):
+        values = arrow_strings(frame[f"value{number}"])
+        if field.kind == "category":  # a 1 for the sex is not a 1 for the region
+            values = pc.replace_substring_regex(values, _SHORT_ANSWER, rf"{number}{ANSWER_MARK}\1")
+        cells.append(Cells(values, field.parts[name].weight))
+    return [*cells, Cells(arrow_strings(frame["keys"]), _KEY_WEIGHT)]
 
 
 def _hashed_in(content: np.ndarray, hashes: np.ndarray) -> NDArray[np.uint64]:
     return content * np.uint64(0x9E3779B97F4A7C15) + hashes
 
 
-def serialize_one(given: dict[int, tuple[str, str]], schema: Schema, settings: MatchingSettings) -> Outsider:
-    """`given` has, by field number, a value and the source in whose manner it is read."""
-    originals = [given[number][0] if number in given else "" for number in range(len(schema.fields))]
-    values, quantities = [""] * len(originals), [np.nan] * len(originals)
-    alike: dict[tuple, list[int]] = {}
-    for number, (_, source) in given.items():
-        reading = schema.fields[number].readings[source]
-        alike.setdefault((reading.kind, reading.unit, reading.convention), []).append(number)
-    for manner, numbers in alike.items():
-        text, quantity = canonical(pd.Series([originals[number] for number in numbers], dtype="str"), *manner)
-        for number, value, amount in zip(numbers, text, quantity, strict=True):
-            values[number], quantities[number] = value, amount
-    hashes = _exact_hashes(pd.Index(originals), pd.Series(values))
-    content = reduce(_hashed_in, hashes[:, None], np.zeros(1, np.uint64))
-    words = " ".join(values).replace("-", " ").split()
-    text = SEPARATOR.join(originals).strip() if settings.method == "em-join" else " ".join(words)
-    return Outsider(values, quantities, text, int(content[0]))
+def _encoder_text(parts: list[Values]) -> pa.Array:
+    return spaced(joined([part.text for part in parts]))
+
+
+def _frame(fields: list[ReadField], as_given: list[pa.Array] | None) -> pd.DataFrame:
+    """`as_given` are the cells, for the method that encodes those."""
+    parts = [part for field in fields for part in field.parts]
+    count = len(parts[0].text)
+    columns = {"content": reduce(_hashed_in, (field.exact for field in fields), np.zeros(count, np.uint64))}
+    for number, part in enumerate(parts):
+        columns[f"value{number}"] = pd.array(part.text, "str")
+        if part.quantity is not None:
+            columns[f"quantity{number}"] = part.quantity
+    keys = [of_part(part.search_keys, n) for n, part in enumerate(parts) if part.search_keys is not None]
+    columns["keys"] = pd.array(joined(keys) if keys else pa.repeat("", count), "str")
+    if as_given:
+        text = pc.binary_join_element_wise(*as_given, pa.scalar(SEPARATOR, pa.large_string()))
+    else:
+        text = _encoder_text(parts)
+    return pd.DataFrame(columns | {"text": pd.array(pc.utf8_trim_whitespace(text), "str")}, copy=False)
+
+
+def serialize_one(given: dict[str, dict[str, str]], schema: Schema, settings: MatchingSettings) -> pd.DataFrame:
+    """One row, for a record that is in no source. `given` has its cells under the source whose columns they are."""
+    fields, as_given = [], list[pa.Array]()
+    for field in schema.fields:
+        # The source that knows most of the field's cells, and then most of the record's, says how to read them.
+        known = {s: (len(given.get(s, {}).keys() & names), len(given.get(s, {}))) for s, names in field.columns.items()}
+        source = max(known, key=known.__getitem__)
+        row = given.get(source, {})
+        cells = {name: pa.array([row.get(name, "")], pa.large_string()) for name in field.columns[source]}
+        fields.append(read_field(field, source, cells) if known[source][0] else blank_field(field, 1))
+        as_given += cells.values()
+    return _frame(fields, as_given if settings.method == "em-join" else None)
 
 
 def _serialize_table(table: pd.DataFrame, source: str, schema: Schema, settings: MatchingSettings) -> pd.DataFrame:
-    def read(field: Field) -> tuple[ExtensionArray, np.ndarray, np.ndarray]:
-        given = table.get(field.columns.get(source), pd.Series("", index=table.index, dtype="str"))
-        codes, distinct = pd.factorize(given)
-        reading = field.readings.get(source, Column(kind="name"))
-        text, quantity = canonical(distinct.to_series(), reading.kind, reading.unit, reading.convention)
-        return text.array.take(codes), quantity.to_numpy()[codes], _exact_hashes(distinct, text)[codes]
+    compared = {column for field in schema.fields for column in field.columns.get(source, [])}
+    cells = {name: arrow_strings(table[name]) for name in table.columns if name in compared}
 
-    columns: dict[str, ExtensionArray | np.ndarray] = {}
-    content = np.zeros(len(table), np.uint64)
-    for number, (texts, quantities, hashes) in enumerate(on_cores(read, schema.fields)):
-        columns |= {f"value{number}": texts, f"quantity{number}": quantities}
-        content = _hashed_in(content, hashes)
-    frame = pd.DataFrame({"content": content, **columns}, copy=False)
-    if settings.method == "em-join":
-        compared = {field.columns.get(source) for field in schema.fields}
-        text = _joined([arrow_strings(table[name]) for name in table.columns if name in compared], SEPARATOR)
-    else:
-        values = [arrow_strings(frame[f"value{number}"]) for number in range(len(schema.fields))]
-        text = spaced(
-            pc.binary_join(pc.ascii_split_whitespace(_joined(values, " ")), pa.scalar(" ", pa.large_string()))
-        )
-    return frame.assign(text=pd.Series(pc.utf8_trim_whitespace(text), dtype="str"))
+    def read(field: Field) -> ReadField:
+        return read_field(field, source, cells) if source in field.readings else blank_field(field, len(table))
+
+    return _frame(list(on_cores(read, schema.fields)), list(cells.values()) if settings.method == "em-join" else None)
 
 
-def _says_something(frame: pd.DataFrame) -> NDArray[np.bool_]:
+def _filled(frame: pd.DataFrame, parts: list[int]) -> NDArray[np.bool_]:
+    return np.any(
+        [np.zeros(len(frame), bool), *((frame[f"value{number}"] != "").to_numpy() for number in parts)], axis=0
+    )
+
+
+def _says_something(frame: pd.DataFrame, schema: Schema) -> NDArray[np.bool_]:
     """A value that every record has says nothing, unless the records are alike throughout."""
-    values = [frame[name] for name in frame.columns if name.startswith("value")]
-    varying = [column for column in values if len(column) and (column != column.iloc[0]).any()] or values
-    return np.any([(column != "").to_numpy() for column in varying], axis=0)
+    parts = list(range(len(schema.parts)))
+    varying = [n for n in parts if len(frame) and (frame[f"value{n}"] != frame[f"value{n}"].iloc[0]).any()]
+    return _filled(frame, varying or parts)
+
+
+def _are_anonymous(frame: pd.DataFrame, schema: Schema) -> NDArray[np.bool_]:
+    """Records of nothing but categories. Strangers give the same answers by chance, so these are never copies."""
+    return ~_filled(frame, [number for number, (field, _) in enumerate(schema.parts) if field.kind != "category"])
+
+
+def _content(frame: pd.DataFrame, records: Records, schema: Schema) -> NDArray[np.uint64]:
+    content = frame["content"].to_numpy().copy()
+    if (anonymous := _are_anonymous(frame, schema)).any():
+        content[anonymous] = pd.util.hash_pandas_object(records.keys[anonymous], index=False)
+    return np.where(_says_something(frame, schema), content, np.uint64(0))
 
 
 def serialize(
@@ -198,9 +219,9 @@ def serialize(
     ]
     frame = pd.concat(parts, ignore_index=True)
     if earlier:
-        frame = pd.concat([frame, earlier.result.frame[frame.columns].take(earlier.positions[kept])])
+        frame = pd.concat([frame, earlier.result.frame.drop(columns="source").take(earlier.positions[kept])])
         frame = frame.take(np.argsort(np.argsort(kept, kind="stable"))).reset_index(drop=True)
     frame["source"] = records.source_numbers
-    frame["content"] = np.where(_says_something(frame), frame["content"], np.uint64(0))
+    frame["content"] = _content(frame, records, schema)
     deduplicate = settings.deduplicate or len(records.sources) == 1
     return Serialized(frame, Layout(fields=schema, sources=records.sources, deduplicate=deduplicate))

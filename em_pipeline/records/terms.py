@@ -5,6 +5,7 @@ Everything is worked out once a distinct word and then multiplied out, so the co
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,13 +13,25 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from em_pipeline.core.pairs import Positions
 from em_pipeline.core.sharding import CORES, on_cores, slices
 from em_pipeline.core.sparse import ROWS_AT_ONCE, Floats, holders, incidence, product, row_sums, rows_of, stacked
-from em_pipeline.records.table import Positions
+from em_pipeline.records.search_keys import MARK
 from em_pipeline.records.text import spaced, split
 
-FIELD_BITS = 62
+_LAST_BIT = 62  # parts past this one share it
+ANSWER_MARK = "^"  # ties a short value to its part. Clean text never holds it
+_UNSEEN_RECORDS = 10  # keep a term in a tiny table from seeming common
 _SHORT_CELL = 8  # words; a longer cell is turned down so that a description cannot drown a name
+
+
+class Cells(NamedTuple):
+    values: pa.Array  # a record each
+    weight: float  # of their words
+
+
+def part_bits(count: int) -> Positions:
+    return 1 << np.minimum(np.arange(count, dtype=np.int64), _LAST_BIT)
 
 
 def _trigrams(chunks: pa.Array) -> pa.Array:
@@ -59,8 +72,7 @@ class Bag:
         if whole:
             columns = whole.columns(vocabulary)
             frequency += whole.frequency[columns] * (columns >= 0)
-        # The extra records keep a term in a tiny table from seeming common.
-        rarity = np.log((record_count + 10) / np.maximum(frequency, 1)).astype(np.float32)
+        rarity = np.log((record_count + _UNSEEN_RECORDS) / np.maximum(frequency, 1)).astype(np.float32)
 
         def weigh(rows: slice) -> None:
             block = weights[rows]
@@ -80,13 +92,13 @@ class Bag:
         return np.array([self._column_of.get(term, -1) for term in terms.to_pylist()], np.int64)
 
 
-def _by_record(cells: csr_array, field_count: int, data: np.ndarray, combine: np.ufunc) -> csr_array:
+def _by_record(cells: csr_array, cell_count: int, data: np.ndarray, combine: np.ufunc) -> csr_array:
     """From a row a cell, record after record, to a row a record, combining the entries that meet."""
-    keys = (rows_of(cells) // field_count).astype(np.int64) << 32 | cells.indices
+    keys = (rows_of(cells) // cell_count).astype(np.int64) << 32 | cells.indices
     order = np.argsort(keys, kind="stable")
     keys = keys[order]
     starts = np.flatnonzero(np.diff(keys, prepend=-1))
-    ends = np.searchsorted(starts, cells.indptr[::field_count]).astype(np.int32)
+    ends = np.searchsorted(starts, cells.indptr[::cell_count]).astype(np.int32)
     entries = combine.reduceat(data[order], starts), (keys[starts] & 0xFFFFFFFF).astype(np.int32), ends
     return csr_array(entries, shape=(len(ends) - 1, cells.shape[1]))
 
@@ -95,35 +107,42 @@ def _by_record(cells: csr_array, field_count: int, data: np.ndarray, combine: np
 class Terms:
     words: Bag  # with hyphenated codes also in their joined form
     trigrams: Bag
-    fields: csr_array  # the entries of `words.vectors`, each with a bit set for every field that holds the word
+    parts: csr_array  # the entries of `words.vectors`, with a bit set for each part that holds the word: none for a key
     record_count: int
 
+    @property
+    def identifying_rarity(self) -> float:
+        """That of a term which singles one record out."""
+        return float(np.log(self.record_count + _UNSEEN_RECORDS))
+
     @classmethod
-    def of(cls, values: pa.Array, counted: NDArray[np.bool_], whole: "Terms | None" = None) -> "Terms":
-        """`values` holds every record's first field, then every second. Frequencies are those of the `counted`
+    def of(cls, values: list[Cells], counted: NDArray[np.bool_], whole: "Terms | None" = None) -> "Terms":
+        """`values` has an entry for each part, and last the search keys. Frequencies are those of the `counted`
         records, added to the frequencies in `whole`."""
-        count = len(counted)
-        field_count = max(len(values) // max(count, 1), 1)
-        cells, chunks = incidence(split(values))
+        count, cell_count = len(counted), len(values)
+        cells, chunks = incidence(split(pa.concat_arrays([cells.values for cells in values])))
         joined = pc.replace_substring(chunks, "-", "")
+        spelt = pc.if_else(pc.starts_with(chunks, MARK), "", joined)
+        cell_weights = np.array([cells.weight for cells in values], np.float32)
+        cell_bits = np.append(part_bits(cell_count - 1), 0)
         (chunk_words, words), (chunk_trigrams, trigrams) = on_cores(
             lambda terms: incidence(terms()),
-            [lambda: _words(chunks, joined), lambda: _trigrams(joined)],
+            [lambda: _words(chunks, joined), lambda: _trigrams(spelt)],
             threads=1 if whole else CORES,  # a lookup's few records are not worth starting threads for
         )
 
         def cells_of(rows: slice) -> csr_array:
-            return cells[(np.arange(rows.start, rows.stop)[:, None] + count * np.arange(field_count)).ravel()]
+            return cells[(np.arange(rows.start, rows.stop)[:, None] + count * np.arange(cell_count)).ravel()]
 
         def chunk_weights(rows: slice) -> csr_array:
             lengths = np.diff((block := cells_of(rows)).indptr)
             turned_down = (np.minimum(1, _SHORT_CELL / np.maximum(lengths, 1)) ** 0.5).astype(np.float32)
-            return _by_record(block, field_count, np.repeat(turned_down, lengths), np.maximum)
+            turned_down *= np.tile(cell_weights, rows.stop - rows.start)
+            return _by_record(block, cell_count, np.repeat(turned_down, lengths), np.maximum)
 
-        def fields_of_words(rows: slice) -> csr_array:
+        def parts_of_words(rows: slice) -> csr_array:
             held = product(cells_of(rows), chunk_words)
-            bits = 1 << np.minimum(rows_of(held) % field_count, FIELD_BITS).astype(np.int64)
-            return _by_record(held, field_count, bits, np.bitwise_or)
+            return _by_record(held, cell_count, cell_bits[rows_of(held) % cell_count], np.bitwise_or)
 
         weights = stacked(chunk_weights, count, cells.nnz)
         record_count = int(counted.sum()) + (whole.record_count if whole else 0)
@@ -136,13 +155,13 @@ class Terms:
         return cls(
             bag(chunk_words, words, whole.words if whole else None),
             bag(chunk_trigrams, trigrams, whole.trigrams if whole else None),
-            stacked(fields_of_words, count, int(np.diff(chunk_words.indptr)[cells.indices].sum())),
+            stacked(parts_of_words, count, int(np.diff(chunk_words.indptr)[cells.indices].sum())),
             record_count,
         )
 
-    def vectors_of(self, values: list[str]) -> list[csr_array]:
+    def vectors_of(self, values: list[Cells]) -> list[csr_array]:
         """One outside record's word and trigram vectors, in these terms' columns."""
-        own = Terms.of(pa.array(values, pa.large_string()), np.ones(1, bool), self)
+        own = Terms.of(values, np.ones(1, bool), self)
         rows = []
         for bag, wider in ((own.words, self.words), (own.trigrams, self.trigrams)):
             columns = wider.columns(bag.vocabulary)[bag.vectors.indices]

@@ -6,11 +6,14 @@ between them, so "BDP/1500" can be compared both as two words and as the code "b
 
 import re
 import unicodedata
+from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from anyascii import anyascii
 
 Strings: TypeAlias = pa.Array | pa.ChunkedArray | pd.Series | pd.Index
 
@@ -28,6 +31,23 @@ _FOLDED = str.maketrans(
 )
 # Chinese and Japanese are written without spaces: each character is a word.
 _UNSPACED_CHARACTER = re.compile("([\u3040-\u3096\u30a0-\u30ff\u3400-\u9fff][\u3099\u309a]?)")
+
+_OTHER_SCRIPT = r"[^\PL\p{Latin}\p{Common}]"
+_PLACEHOLDERS = [
+    "",
+    "n-a",
+    "na",
+    "nan",
+    "nat",
+    "nil",
+    "none",
+    "null",
+    "unknown",
+    "missing",
+    "undefined",
+    "not available",
+]
+_NAMES_LIKE_PLACEHOLDERS = ["Na", "Nan", "Nat", "Nil", "Null"]
 
 
 def arrow_strings(strings: Strings) -> pa.Array:
@@ -67,3 +87,72 @@ def spaced(cleaned: pa.Array) -> pa.Array:
 def tokenize(strings: Strings) -> pa.Array:
     """The normalized words of each string, as a list array."""
     return split(spaced(clean(strings)))
+
+
+def having(values: pa.Array, pattern: str) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(values, pattern))
+
+
+def among(values: pa.Array, wanted: list[str]) -> np.ndarray:
+    return np.asarray(pc.is_in(values, pa.array(wanted, values.type)))
+
+
+def extracted(values: pa.Array, pattern: str) -> pa.Array:
+    """The group called `it` of each value's first match, or a blank."""
+    return pc.struct_field(pc.extract_regex(values, pattern), "it").fill_null("")
+
+
+def changed(values: pa.Array, rows: np.ndarray, change: Callable[[str], str]) -> pa.Array:
+    """Arrow has found the few rows to which Python's slower work applies."""
+    return pc.replace_with_mask(values, rows, pa.array(map(change, values.filter(rows).to_pylist()), values.type))
+
+
+def rewritten(values: pa.Array, pattern: str, rewrite: Callable[[re.Match[str]], str]) -> pa.Array:
+    return changed(values, having(values, pattern), lambda value: re.sub(pattern, rewrite, value))
+
+
+def without(cleaned: pa.Array, pattern: str, most: int = -1) -> pa.Array:
+    """Clean text less the matches of a pattern."""
+    return _tidied(pc.replace_substring_regex(cleaned, pattern, " ", max_replacements=most))
+
+
+def _tidied(text: pa.Array) -> pa.Array:
+    return pc.utf8_trim(pc.replace_substring_regex(text, r"[- ]{2,}", " "), " -")
+
+
+def joined(columns: list[pa.Array], separator: str = " ") -> pa.Array:
+    """The values of each row that are not blank, one after the other."""
+    total = columns[0]
+    for column in columns[1:]:
+        both = pc.and_(pc.not_equal(total, ""), pc.not_equal(column, ""))
+        between = pc.if_else(both, pa.scalar(separator, total.type), pa.scalar("", total.type))
+        total = pc.binary_join_element_wise(total, column, between)
+    return total
+
+
+def respelt(cleaned: pa.Array, spellings: Mapping[str, str]) -> pa.Array:
+    """Each chunk that is a key of `spellings` becomes its value."""
+    chunks = split(cleaned)
+    flat = chunks.flatten()
+    places = pc.index_in(flat, pa.array(spellings.keys(), flat.type))
+    flat = pc.coalesce(pa.array(spellings.values(), flat.type).take(places), flat)
+    return pc.binary_join(type(chunks).from_arrays(chunks.offsets, flat), pa.scalar(" ", flat.type))
+
+
+def in_other_script(values: pa.Array) -> np.ndarray:
+    foreign = ~np.asarray(pc.string_is_ascii(values))
+    if foreign.any():  # the pattern takes milliseconds to compile
+        foreign[foreign] = having(values.filter(foreign), _OTHER_SCRIPT)
+    return foreign
+
+
+def romanized(values: pa.Array) -> pa.Array:
+    return changed(values, in_other_script(values), lambda value: anyascii(value).replace("'", ""))
+
+
+def are_placeholders(given: pa.Array, cleaned: pa.Array, may_be_names: bool = False) -> np.ndarray:
+    """Blanks, and what people type for one. Among names, "Null" with that capital is a name."""
+    placeholders = among(cleaned, _PLACEHOLDERS)
+    if may_be_names:
+        return placeholders & ~among(pc.utf8_trim_whitespace(given), _NAMES_LIKE_PLACEHOLDERS)
+    return placeholders

@@ -6,8 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from em_pipeline.core.pairs import carried, keys_of, touching
-from em_pipeline.records.table import Positions
+from em_pipeline.core.pairs import Positions, carried, keys_of, touching
 
 KINDS = ["created", "merged", "split", "retired"]
 

@@ -12,17 +12,18 @@ import jinja2
 import numpy as np
 import pandas as pd
 
+from em_pipeline.comparisons.levels import Level
 from em_pipeline.core.pairs import ends, label_of
 from em_pipeline.explaining.differences import shortened, side_by_side
 from em_pipeline.explaining.findings import Findings
+from em_pipeline.records.kinds import KINDS
+from em_pipeline.records.kinds.kind import WHOLE
 from em_pipeline.reporting import charts
 from em_pipeline.reporting.changes import Changes
-from em_pipeline.scoring.levels import Level
 
 PAIRS_SHOWN = 10
 _ENTITIES_SHOWN = 5
 _CELL_LENGTH = 120
-_KINDS = {"name": "short text", "text": "long text", "code": "code", None: "ignored"}
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -68,23 +69,28 @@ def _sources(findings: Findings, matched: np.ndarray) -> Iterator[dict[str, Any]
 
 
 def _columns(findings: Findings) -> Iterator[dict[str, Any]]:
-    records, adaptations = findings.records, findings.scorer.adaptations
-    compared = findings.serialized.compared_fields
-    for number, attribute in enumerate(findings.attributes):
-        # How often the field is equal, where both records have it, among matches and among random pairs.
-        equal = None
-        if adaptations and number in compared and len(findings.matches):
-            weights, place = adaptations[-1].weights, compared.index(number)
-            equal = [np.exp(shares[place][Level.EQUAL]) for shares in (weights.log_if_same, weights.log_if_random)]
-        filled = {}
+    records, serialized, adaptations = findings.records, findings.serialized, findings.scorer.adaptations
+    for attribute in findings.attributes:
+        has_part = {part: (serialized.frame[f"value{part}"] != "").to_numpy() for part in attribute.parts}
+        used = [part for part, has in has_part.items() if has.any()]
+        filled, equal, defaults = {}, None, 0
         if attribute.kind:
-            has_value = (findings.serialized.frame[f"value{number}"] != "").to_numpy()
-            parts = zip(records.sources, np.split(has_value, records.starts[1:-1]), strict=True)
-            filled = {source: np.count_nonzero(part) / max(len(part), 1) for source, part in parts}
+            by_source = np.split(np.any(list(has_part.values()), axis=0), records.starts[1:-1])
+            filled = {
+                source: has.sum() / max(len(has), 1) for source, has in zip(records.sources, by_source, strict=True)
+            }
+            defaults = sum(map(len, serialized.schema.parts[attribute.parts[0]][0].defaults.values()))
+        # How often the fullest part is equal, where both records have it, among matches and among random pairs.
+        fullest = max(used, key=lambda part: has_part[part].sum(), default=None)
+        if adaptations and fullest in serialized.compared_parts and len(findings.matches):
+            weights, place = adaptations[-1].weights, serialized.compared_parts.index(fullest)
+            equal = [np.exp(shares[place][Level.EQUAL]) for shares in (weights.log_m, weights.log_u)]
         yield {
             "name": attribute.name,
-            "kind": _KINDS.get(attribute.kind, attribute.kind),
-            "columns": attribute.columns,
+            "kind": KINDS[attribute.kind].label if attribute.kind else "ignored",
+            "parts": [name for part in used if (name := serialized.schema.parts[part][1]) != WHOLE],
+            "defaults": defaults,
+            "columns": {source: ", ".join(names) for source, names in attribute.columns.items()},
             "filled": filled,
             "equal": equal,
         }

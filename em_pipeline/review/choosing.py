@@ -1,7 +1,7 @@
 """Which pairs to ask a person about.
 
-Most questions go to the pairs whose score is nearest to even odds. The rest are spread over the range of scores: a
-scorer that is confidently wrong shows it only there. A batch avoids asking twice about one pair of entities. Nothing
+On new data the true boundary may lie far from even odds, so the first questions search for it over the whole range of
+scores. Later ones stay near it. A batch avoids asking twice about one pair of entities. Nothing
 else steers the choice: a preference that the scorer cannot see, such as for large entities, would bias what it learns.
 """
 
@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from em_pipeline.core.pairs import distinct, ends, keys_of, pair_keys, places
-from em_pipeline.records.table import Positions
+from em_pipeline.core.pairs import Positions, distinct, ends, keys_of, pair_keys, places
 
-_LOG_ODDS_AIMED_AT = [0, 0, 0.7, -0.7, 0, 1.5, -1.5, 0, 2.5, -2.5]  # in turn
+# The log-odds that are aimed at, in turn.
+_SEARCHING = [0, -1.5, 1.5, -3, 3, -4.5, 0, -2.3, 1, -6, 4.5, -0.8]
+_REFINING = [0, 0, 0.7, -0.7, 0, 1.5, -1.5, 0, 2.5, -2.5]
+_QUESTIONS_SEARCHING = 24
 
 
 def choose_pairs(scores: pd.DataFrame, groups: Positions, asked: pd.DataFrame, count: int) -> pd.DataFrame:
@@ -23,7 +25,8 @@ def choose_pairs(scores: pd.DataFrame, groups: Positions, asked: pd.DataFrame, c
     handicap = np.zeros(len(pool))
     chosen: list[int] = []
     for turn in range(len(asked), len(asked) + min(count, len(pool))):
-        cost = np.abs(log_odds - _LOG_ODDS_AIMED_AT[turn % len(_LOG_ODDS_AIMED_AT)]) + handicap
+        aims = _SEARCHING if turn < _QUESTIONS_SEARCHING else _REFINING
+        cost = np.abs(log_odds - aims[turn % len(aims)]) + handicap
         chosen.append(best := int(cost.argmin()))
         handicap[entities == entities[best]] += 2
         handicap[best] = np.inf

@@ -9,20 +9,20 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from em_pipeline.comparisons.comparer import Comparer
 from em_pipeline.core.pairs import distinct, ends, keys_of, places
 from em_pipeline.explaining.findings import Findings
 from em_pipeline.records.serialized import Serialized
-from em_pipeline.scoring.comparison import Comparer
-from em_pipeline.scoring.levels import Level
+from em_pipeline.scoring.calibration import LEVEL_SPREAD, SHIFT_SPREAD, SLOPE_SPREAD
+from em_pipeline.scoring.match_weights import level_indicators
+from em_pipeline.scoring.regression import fit_logistic
 
 WINDOW = 20  # answers whose effect is judged together
 _NEAREST = 2000  # pairs closest to the threshold
 _SAMPLED = 3000  # pairs that stand for the other doubtful ones
-_DOUBTFUL = 6  # log-odds, either way
+_DOUBTFUL = 7  # log-odds, either way
 _REMEMBERED = 500  # answers
 _LOG_ODDS_PER_COSINE = 30
-# The prior's standard deviations, in log-odds: for all pairs alike, for the stored score's slope, and for a level.
-_SPREADS = 0.3, 0.1, 0.35
 
 
 def stored_log_odds(findings: Findings) -> np.ndarray:
@@ -69,13 +69,7 @@ class Learner:
 
     def _fitted(self, rows: np.ndarray, same: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Every pair's log-odds and its verdict, which for an answered pair is the answer."""
-        design, offset = self._design[rows], self._stored[rows]
-        weights = np.zeros(design.shape[1])
-        for _ in range(8):
-            fitted = expit(offset + design @ weights)
-            # With a floor under the curvature, Newton's method does not overshoot on answers that defy the score.
-            curvature = design.T * np.maximum(fitted * (1 - fitted), 0.1) @ design + np.eye(len(weights))
-            weights += np.linalg.solve(curvature, design.T @ (same - fitted) - weights)
+        weights = fit_logistic(self._design[rows], same, ridge=1, offset=self._stored[rows])
         log_odds = self._stored + self._design @ weights
         verdicts = log_odds >= 0
         verdicts[rows] = same
@@ -90,7 +84,6 @@ def _design(serialized: Serialized, pool: pd.DataFrame, log_odds: np.ndarray) ->
     records, at = np.unique(np.concatenate(ends(pool)), return_inverse=True)
     comparer = Comparer(Serialized(serialized.frame.take(records).reset_index(drop=True), serialized.layout))
     levels = comparer.compare(at[: len(pool)], at[len(pool) :])["levels"]
-    indicators = (levels[:, :, None] == np.arange(len(Level))).reshape(len(pool), -1)
+    indicators = level_indicators(levels)
     indicators = indicators[:, indicators.any(axis=0)]
-    shift, slope, level = _SPREADS
-    return np.column_stack([np.full(len(pool), shift), slope * log_odds, level * indicators])
+    return np.column_stack([np.full(len(pool), SHIFT_SPREAD), SLOPE_SPREAD * log_odds, LEVEL_SPREAD * indicators])

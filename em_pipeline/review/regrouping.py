@@ -9,9 +9,8 @@ import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
 from em_pipeline.core.errors import PipelineError
-from em_pipeline.core.pairs import ends, from_keys, pair_keys
+from em_pipeline.core.pairs import Positions, ends, from_keys, pair_keys
 from em_pipeline.explaining.findings import Findings, among
-from em_pipeline.records.table import Positions
 
 MOST_PAIRS = 10_000
 

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from em_pipeline.core.pairs import Positions
 from em_pipeline.explaining.findings import Findings
-from em_pipeline.records.table import Positions
 from em_pipeline.records.text import arrow_strings
 
 

@@ -11,14 +11,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from em_pipeline.core.pairs import row_dots
+from em_pipeline.core.pairs import Positions, row_dots
 from em_pipeline.core.sharding import Columns
 from em_pipeline.core.sparse import row_sums
-from em_pipeline.records.table import Positions
 
 _VALUE_BITS = 30  # all that a float32 from 0 to 1 uses, and its bits sort as it does
 _VALUE_MASK = (1 << _VALUE_BITS) - 1
-_LEAST_FRIENDSHIP = 0.05
+_LEAST_BELIEF = 0.05
+_WIDEST_ODDS = 80  # as a logarithm
+_ROUNDING = 1e-6  # a value that is worked out again for its shard may differ by this from the one that was ranked
 
 
 def _bounded(values: np.ndarray) -> np.ndarray:
@@ -39,6 +40,10 @@ class Sources:
         """Which (own source, partner's source) each group is."""
         return self.numbers[groups // self.count] * self.count + groups % self.count
 
+    def by_direction(self, of_groups: np.ndarray) -> np.ndarray:
+        """The totals of a value that every group has."""
+        return np.bincount(self.directions(np.arange(len(of_groups))), of_groups, self.count**2)
+
 
 @dataclass(frozen=True)
 class Standings:
@@ -46,27 +51,47 @@ class Standings:
 
     sources: Sources
     best: np.ndarray  # its highest few values, filled up with zeros
-    lowest: np.ndarray
     total: np.ndarray
 
     def of(self, left: Positions, right: Positions, values: np.ndarray) -> Columns:
         """Each side's `rival` (the best other value), and the `total` of its other values."""
         groups, values = self.sources.groups(left, right), _bounded(values)
         first, second = self.best[groups, 0], self.best[groups, 1]
-        # A value that was worked out again for its shard may differ in the last digits from the one that was ranked.
-        rival = np.where(values >= first - 1e-6, second, first)
+        rival = np.where(values >= first - _ROUNDING, second, first)
         return {"rival": rival, "total": np.maximum(self.total[groups] - values, 0).astype(np.float32)}
 
+    def rivals(self, left: Positions, right: Positions, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each side's best two other values."""
+        groups, values = self.sources.groups(left, right), _bounded(values) + _ROUNDING
+        first, second, third = (self.best[groups, place] for place in range(3))
+        return np.where(values >= first, second, first), np.where(values >= second, third, second)
+
     def places(self, left: Positions, right: Positions, values: np.ndarray) -> Columns:
-        """Each side's `rank` from 0, the next value `below` it, and its group's `lowest`. Only the best are ranked."""
+        """Each side's `rank` from 0, the next value `below` it, and the `last` that is ranked."""
         groups, values = self.sources.groups(left, right), _bounded(values)
         best = np.moveaxis(self.best.take(groups, axis=0), -1, 0).copy()
         below = np.where(best[-1] >= values, values, (best * (best < values)).max(axis=0))
-        return {"rank": (best > values).sum(axis=0, dtype=np.float32), "below": below, "lowest": self.lowest[groups]}
+        return {"rank": (best > values).sum(axis=0, dtype=np.float32), "below": below, "last": best[-1]}
+
+
+def _odds(log_odds: np.ndarray) -> np.ndarray:
+    return np.exp(np.clip(log_odds, -_WIDEST_ODDS, _WIDEST_ODDS), dtype=np.float64)
 
 
 @dataclass(frozen=True)
-class Friends:
+class Odds:
+    """The total odds of each group of rivals."""
+
+    sources: Sources
+    totals: np.ndarray
+
+    def shares(self, left: Positions, right: Positions, log_odds: np.ndarray) -> np.ndarray:
+        """For each side, the pair's chance if the record has exactly one partner."""
+        return np.minimum(_odds(log_odds) / self.totals[self.sources.groups(left, right)], 1).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Neighbours:
     """How far two records are believed to match the same third records, in any source."""
 
     graph: csr_array
@@ -74,17 +99,17 @@ class Friends:
 
     def of(self, left: Positions, right: Positions, beliefs: np.ndarray) -> Columns:
         common = row_dots(self.graph, left, right)
-        friends = np.maximum(self.totals[np.stack([left, right])] - beliefs * (beliefs > _LEAST_FRIENDSHIP), 0)
+        others = np.maximum(self.totals[np.stack([left, right])] - beliefs * (beliefs > _LEAST_BELIEF), 0)
         return {
-            "common_friends": np.log1p(common),
-            "common_of_fewer": common / (friends.min(axis=0) + 0.3),
-            "common_of_more": common / (friends.max(axis=0) + 0.3),
-            "fewer_friends": np.log1p(friends.min(axis=0)),
-            "more_friends": np.log1p(friends.max(axis=0)),
+            "common_neighbours": np.log1p(common),
+            "common_of_fewer": common / (others.min(axis=0) + 0.3),
+            "common_of_more": common / (others.max(axis=0) + 0.3),
+            "fewer_neighbours": np.log1p(others.min(axis=0)),
+            "more_neighbours": np.log1p(others.max(axis=0)),
         }
 
 
-class Contest:
+class Competition:
     def __init__(self, left: Positions, right: Positions, source_numbers: Positions) -> None:
         self.left, self.right = left, right
         self.sources = Sources(source_numbers, int(source_numbers.max(initial=0)) + 1)
@@ -102,13 +127,18 @@ class Contest:
         keys &= _VALUE_MASK
         ranked, ends = np.append(keys.astype(np.int32).view(np.float32), np.float32(0)), np.cumsum(sizes)
         best = np.column_stack([ranked[np.where(place < sizes, ends - 1 - place, -1)] for place in range(depth)])
-        return Standings(self.sources, best, ranked[ends - sizes], total)
+        return Standings(self.sources, best, total)
 
-    def friends(self, beliefs: np.ndarray) -> Friends:
-        likely, shape = beliefs > _LEAST_FRIENDSHIP, (len(self.sources.numbers),) * 2
+    def odds(self, log_odds: np.ndarray) -> "Odds":
+        groups, odds = self.sources.groups(self.left, self.right), _odds(log_odds)
+        count = len(self.sources.numbers) * self.sources.count
+        return Odds(self.sources, np.bincount(groups[0], odds, count) + np.bincount(groups[1], odds, count))
+
+    def neighbours(self, beliefs: np.ndarray) -> Neighbours:
+        likely, shape = beliefs > _LEAST_BELIEF, (len(self.sources.numbers),) * 2
         one_way = csr_array((beliefs[likely], (self.left[likely], self.right[likely])), shape=shape, dtype="f")
         graph = one_way + one_way.T
-        return Friends(graph, row_sums(graph, graph.data))
+        return Neighbours(graph, row_sums(graph, graph.data))
 
 
 def weaker_first(sides: Columns, strength: np.ndarray) -> Columns:

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from em_pipeline.comparisons.comparer import Comparer
 from em_pipeline.core.pairs import carried, ends, from_keys, keys_of, places, touching
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Earlier
-from em_pipeline.scoring.comparison import Comparer
-from em_pipeline.scoring.prior import STAGES
+from em_pipeline.scoring.prior import ROUNDS, load_prior
 from em_pipeline.scoring.scorer import Scorer, candidate_scores, cosine_scores, judge
 from em_pipeline.scoring.screening import Screening
 
@@ -26,7 +26,7 @@ def _records_of(count: int, *tables: pd.DataFrame) -> np.ndarray:
 def _within_reach(candidates: pd.DataFrame, changed: np.ndarray, likely: pd.DataFrame) -> np.ndarray:
     """The changed records, their candidates, and the records that the scores of those depend on."""
     reached = changed | _records_of(len(changed) - 1, candidates[touching(candidates, changed)])
-    for _ in STAGES:
+    for _ in range(ROUNDS + 1):
         reached |= _records_of(len(changed) - 1, likely[touching(likely, reached)])
     return reached
 
@@ -47,18 +47,19 @@ def score_pairs(
     bereft, standing = _records_of(count, before[~whole & likely]), before[whole]
     reached = _within_reach(candidates, bereft | np.append(earlier.positions < 0, False), before[whole & likely])
 
-    screening = Screening.of(serialized, candidates[touching(candidates, reached)], labels)
-    kept, log_odds = screening.passed(scorer.network(STAGES[0]))
+    screening = Screening.of(serialized, candidates[touching(candidates, reached)], labels, scorer.decoys)
+    screened = screening.log_odds(load_prior(scorer.prior).screen)
     inside = ~touching(screening.pairs, ~reached)  # the other pairs are here only as competition
-    log_odds, kept = log_odds[inside[kept]], kept & inside
+    kept = screening.passed(screened, scorer.passing_mark) & inside
+    log_odds = screened[kept]
     pairs = screening.pairs.loc[kept, ["left", "right"]]
     old = np.append(standing["score"], np.nan)[places(keys_of(standing), keys_of(pairs))]
     plausible = np.fmax(old, expit(log_odds)) >= LEAST_RIVAL
     context = stale = np.isnan(old) | touching(pairs, bereft | _records_of(count, pairs[np.isnan(old) & plausible]))
-    for _ in STAGES[1:]:  # each round looks one step further, to rivals and then to their rivals
+    for _ in range(ROUNDS):  # each round looks one step further, to rivals and then to their rivals
         context = context | plausible & touching(pairs, _records_of(count, pairs[context]))
     kept[kept] = context
-    evidence = screening.evidence(kept, Comparer(serialized), embeddings, details=scorer.correction is not None)
+    evidence = screening.evidence(kept, Comparer(serialized), embeddings, details=scorer.needs_details)
     rescored = expit(judge(scorer, serialized, evidence, log_odds[context]))[stale[context]]
 
     keys, newest = np.unique(np.append(keys_of(pairs[stale]), keys_of(standing)), return_index=True)

@@ -1,6 +1,6 @@
 """Fitting the scorer to a project's data, and scoring candidates with it.
 
-The prior scores every pair with no labels, and labels fit a correction on top of it. Under `method: em-join` the score
+The prior scores every pair with no labels, and labels teach on top of it. Under `method: em-join` the score
 is the cosine and nothing is fitted.
 """
 
@@ -12,17 +12,18 @@ import pandas as pd
 from pydantic import BaseModel
 from scipy.special import expit
 
-from em_pipeline.candidates.search import between_originals, searches
+from em_pipeline.candidates.search import between_originals
+from em_pipeline.comparisons.comparer import Comparer
 from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.core.pairs import ends, keys_of, places, row_dots
 from em_pipeline.records.serialized import Serialized
-from em_pipeline.scoring.comparison import Comparer
-from em_pipeline.scoring.correction import Correction, fit_correction
-from em_pipeline.scoring.network import Network, load_network
-from em_pipeline.scoring.prior import SHIPPED, STAGES, Adaptation, Evidence, Round
-from em_pipeline.scoring.screening import Screening
+from em_pipeline.scoring.decoys import Decoys
+from em_pipeline.scoring.population import Population
+from em_pipeline.scoring.prior import ROUNDS, load_prior
+from em_pipeline.scoring.rounds import Adaptation, Beliefs, Evidence, Round
+from em_pipeline.scoring.screening import Screening, labels_between_originals, passing_mark
+from em_pipeline.scoring.teaching import Teaching
 
-_RANDOM_PAIRS = 4000
 # A source has duplicates when this share of the records that match in it match more than one of its records.
 _SHARE_WITH_DUPLICATES = 0.03
 
@@ -30,13 +31,16 @@ _SHARE_WITH_DUPLICATES = 0.03
 class Scorer(BaseModel):
     by_cosine: bool = False
     prior: str | None = None
+    decoys: Decoys | None = None  # the screen's
+    passing_mark: float = 0  # the screen's log-odds from which a pair is compared in full
     adaptations: list[Adaptation] = []
-    correction: Correction | None = None
+    teaching: Teaching = Teaching()
     duplicates: dict[str, bool] = {}  # whether each source holds duplicates of its own
     summary: dict[str, str | int | float] = {}
 
-    def network(self, stage: str) -> Network:
-        return load_network(Path(self.prior or SHIPPED) / f"{stage}.safetensors")
+    @property
+    def needs_details(self) -> bool:
+        return self.teaching.correction is not None
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -45,25 +49,6 @@ class Scorer(BaseModel):
     @classmethod
     def load(cls, folder: Path) -> Self:
         return cls.model_validate_json((folder / "scorer.json").read_bytes())
-
-
-def random_levels(serialized: Serialized, comparer: Comparer) -> np.ndarray:
-    """How the fields compare between records picked at random."""
-    random = np.random.default_rng(0)
-    sides = [(indexed, records) for indexed, askers in searches(serialized) for records, _ in askers]
-    drawn = [
-        [random.choice(records, _RANDOM_PAIRS // len(sides) + 1) for records in side]
-        for side in sides
-        if all(map(len, side))
-    ]
-    left, right = np.hstack([np.empty((2, 0), np.int64), *drawn])
-    _, first = np.unique(left << 32 | right, return_index=True)
-    first = first[left[first] != right[first]]
-    return comparer.compare(left[first], right[first])["levels"]
-
-
-def source_sizes(serialized: Serialized) -> np.ndarray:
-    return np.array([len(indexed) for indexed, _ in searches(serialized)])
 
 
 def candidate_scores(
@@ -104,30 +89,38 @@ def fit_scorer(
     """The scorer, and its scores. A labelled pair's score comes from a model that was not shown its label."""
     if settings.method == "em-join":
         return Scorer(by_cosine=True, summary={"score": "cosine"}), cosine_scores(embeddings, candidates)
-    scorer, comparer = Scorer(prior=settings.prior), Comparer(serialized)
+    prior, comparer = load_prior(settings.prior), Comparer(serialized)
     screening = Screening.of(serialized, candidates, labels)
-    rows, log_odds = screening.passed(scorer.network(STAGES[0]))
+    screened = screening.log_odds(prior.screen)
+    mark = passing_mark(screened, serialized.terms.record_count)
+    scorer = Scorer(prior=settings.prior, decoys=screening.decoys, passing_mark=mark)
+    rows = screening.passed(screened, mark)
     evidence = screening.evidence(rows, comparer, embeddings, details=not labels.empty)
-    levels, sizes = random_levels(serialized, comparer), source_sizes(serialized)
-    for stage in STAGES[1:]:
-        latest = Round.adapted(evidence, log_odds, levels, sizes, last=stage == STAGES[-1])
+    population = Population.of(serialized, comparer)
+    beliefs = Beliefs.first(screened[rows], evidence.likeness(prior.likeness))
+    for number, network in enumerate(prior.rounds, 1):
+        latest = Round.adapted(evidence, beliefs, population, is_last=number == ROUNDS)
         scorer.adaptations.append(latest.adaptation)
-        log_odds = latest.log_odds(scorer.network(stage))
-    if not labels.empty:
-        scorer.correction, log_odds = fit_correction(serialized.terms, latest, log_odds)
+        log_odds = latest.log_odds(network)
+        beliefs = Beliefs(beliefs.likeness, log_odds)
+    answered = ~np.isnan(labels_between_originals(serialized, screening.pairs[rows], labels[labels["chosen"]]))
+    scorer.teaching, log_odds = Teaching.fit(serialized.terms, latest, network.features, log_odds, answered)
     scores = candidate_scores(serialized, candidates, screening.pairs[rows], expit(log_odds))
     scorer.duplicates = _with_duplicates(serialized, scores, settings)
     scorer.summary = {
-        "score": "prior, corrected by labels" if scorer.correction else "prior, adapted to the data",
+        "score": "prior, corrected by labels" if scorer.teaching != Teaching() else "prior, adapted to the data",
         "pairs_compared_in_full": int(rows.sum()),
         "expected_matches": round(float(scores["score"].sum())),
     }
     return scorer, scores
 
 
-def judge(scorer: Scorer, serialized: Serialized, evidence: Evidence, log_odds: np.ndarray) -> np.ndarray:
+def judge(scorer: Scorer, serialized: Serialized, evidence: Evidence, screened: np.ndarray) -> np.ndarray:
     """The fitted scorer's log-odds, from the screen's."""
-    for stage, adaptation in zip(STAGES[1:], scorer.adaptations, strict=True):
-        latest = Round.under(evidence, log_odds, adaptation, last=stage == STAGES[-1])
-        log_odds = latest.log_odds(scorer.network(stage))
-    return scorer.correction.apply(serialized.terms, latest, log_odds) if scorer.correction else log_odds
+    prior = load_prior(scorer.prior)
+    beliefs = Beliefs.first(screened, evidence.likeness(prior.likeness))
+    for number, (network, adaptation) in enumerate(zip(prior.rounds, scorer.adaptations, strict=True), 1):
+        latest = Round.under(evidence, beliefs, adaptation, is_last=number == ROUNDS)
+        log_odds = latest.log_odds(network)
+        beliefs = Beliefs(beliefs.likeness, log_odds)
+    return scorer.teaching.apply(serialized.terms, latest, log_odds)

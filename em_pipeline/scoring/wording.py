@@ -5,12 +5,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 from scipy.sparse import csr_array, hstack
-from scipy.special import expit
 
+from em_pipeline.core.pairs import Positions
 from em_pipeline.core.sharding import PAIRS_OF_A_SHARD, on_cores, slices
 from em_pipeline.core.sparse import with_data
-from em_pipeline.records.table import Positions
 from em_pipeline.records.terms import Terms
+from em_pipeline.scoring.regression import fit_logistic
+
+_RIDGE = 1.0
 
 
 def _presence(terms: Terms, words: list[str]) -> csr_array:
@@ -19,7 +21,7 @@ def _presence(terms: Terms, words: list[str]) -> csr_array:
     columns = pc.index_in(vocabulary, pa.array(words, vocabulary.type)).fill_null(-1).to_numpy()
     known = np.flatnonzero(columns >= 0)
     selection = csr_array((np.ones(len(known), np.float32), (known, columns[known])), (len(vocabulary), len(words)))
-    return with_data(terms.fields, np.ones(terms.fields.nnz, np.float32)) @ selection
+    return with_data(terms.parts, np.ones(terms.parts.nnz, np.float32)) @ selection
 
 
 def _design(present: csr_array, left: Positions, right: Positions) -> csr_array:
@@ -36,26 +38,19 @@ class WordWeights(BaseModel):
         return np.concatenate([*on_cores(lambda rows: _design(present, left[rows], right[rows]) @ weights, shards)])
 
 
-def _ridge_logistic_regression(design: csr_array, same: np.ndarray, offset: np.ndarray) -> np.ndarray:
-    from scipy.optimize import minimize
-
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        log_odds = offset + design @ weights
-        value = np.sum(np.logaddexp(0, log_odds) - same * log_odds) + weights @ weights / 2
-        return value, design.T @ (expit(log_odds) - same) + weights
-
-    start = np.zeros(design.shape[1])
-    return minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 25}).x if len(start) else start
+def word_design(terms: Terms, left: Positions, right: Positions) -> tuple[list[str], csr_array]:
+    """The words that several of these pairs' records have, and a row a pair in the order of `WordWeights.weights`."""
+    repeated = np.flatnonzero(np.bincount(terms.parts[np.union1d(left, right)].indices) > 1)
+    words = terms.words.vocabulary.take(repeated).to_pylist()
+    return words, _design(_presence(terms, words), left, right)
 
 
 def fit_word_weights(
     terms: Terms, left: Positions, right: Positions, same: np.ndarray, offset: np.ndarray, folds: np.ndarray
 ) -> tuple[WordWeights, np.ndarray]:
     """The weights, fitted to what `offset` leaves unexplained, and each pair's score without its own fold."""
-    repeated = np.flatnonzero(np.bincount(terms.fields[np.union1d(left, right)].indices) > 1)
-    words = terms.words.vocabulary.take(repeated).to_pylist()
-    design = _design(_presence(terms, words), left, right)
+    words, design = word_design(terms, left, right)
     shown = [folds != fold for fold in range(folds.max() + 1)]
-    by_fold = np.array([_ridge_logistic_regression(design[rows], same[rows], offset[rows]) for rows in shown])
+    by_fold = np.array([fit_logistic(design[rows], same[rows], _RIDGE, offset=offset[rows]) for rows in shown])
     held_out = (design @ by_fold.T)[np.arange(len(same)), folds]
     return WordWeights(words=words, weights=by_fold.mean(axis=0).tolist()), held_out

@@ -1,4 +1,7 @@
+import datetime
+
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -21,16 +24,18 @@ def fields(records, **settings):
 
 def test_columns_pair_up_under_different_names(records):
     found = fields(records)
-    assert {name: field.columns["b"] for name, field in found.items()} == RENAMED | {"points": "points"}
-    assert [found[name].kind for name in ("name", "born", "phone", "points")] == ["name", "date", "code", "number"]
+    assert {name: field.columns["b"][0] for name, field in found.items()} == RENAMED | {"points": "points"}
+    assert [found[name].kind for name in ("name", "born", "phone", "points")] == ["person", "date", "phone", "number"]
 
 
 def test_settings_override_pairing_and_kind_and_ignore_columns(records):
     declared = {"place": {"columns": {"a": "town", "b": "line1"}}, "phone": {"kind": "name"}}
     found = fields(records, fields=declared, ignore=["born", "b.points"])
-    assert found["place"].columns == {"a": "town", "b": "line1"}
-    assert (found["phone"].kind, found["phone"].columns["b"]) == ("name", "mobile")
-    assert not {"born", "points"} & {column for field in found.values() for column in field.columns.values()}
+    assert found["place"].columns == {"a": ["town"], "b": ["line1"]}
+    assert (found["phone"].kind, found["phone"].columns["b"]) == ("name", ["mobile"])
+    assert not {"born", "points"} & {
+        name for field in found.values() for names in field.columns.values() for name in names
+    }
 
 
 @pytest.mark.parametrize(
@@ -48,6 +53,60 @@ def test_mistakes_are_named(records, settings, message):
         fields(records, **settings)
 
 
+def in_pieces(person):
+    (given, family), (year, month, day) = person["name"].split(), person["born"].split("-")
+    house, road = person["street"].split(" ", 1)
+    return {
+        **{"first_name": given, "last_name": family, "birth_day": day, "birth_month": month, "birth_year": year},
+        **{"house_no": house, "road": road, "city": person["town"], "work_phone": "", "mobile": person["phone"]},
+    }
+
+
+def test_fields_of_several_columns_are_found_and_read_as_their_counterparts_are():
+    everyone = people(200)
+    whole = pd.DataFrame(everyone)
+    whole["street"] += ", " + whole.pop("town")
+    pieces = [
+        in_pieces(person) | ({"work_phone": person["phone"], "mobile": ""} if n % 2 else {})
+        for n, person in enumerate(everyone)
+    ]
+    serialized = serialized_of(records_of(a=pieces, b=whole))
+    assert {field.name: field.columns["a"] for field in serialized.schema.fields} == {
+        "name": ["first_name", "last_name"],
+        "born": ["birth_day", "birth_month", "birth_year"],
+        "street": ["house_no", "road", "city"],
+        "phone": ["work_phone", "mobile"],
+    }
+    assert serialized.texts[:200].tolist() == serialized.texts[200:].tolist()
+    assert {"b": "name"} in serialized.schema.counterparts.values()  # no golden name is half of one
+
+
+def test_columns_can_be_listed():
+    records = records_of(a={"x": ["Zhu"], "y": ["Wei"], "z": ["1"]}, b={"who": ["Wei Zhu"], "z": ["1"]})
+    serialized = serialized_of(records, fields={"name": {"kind": "person", "columns": {"a": ["y", "x"], "b": "who"}}})
+    assert serialized.schema.fields[0].columns == {"a": ["y", "x"], "b": ["who"]}
+    assert serialized.texts.tolist() == ["wei zhu 1"] * 2
+
+
+def test_default_values_are_blank_but_a_large_entitys_values_are_not():
+    rows = [person | {"born": "1900-01-01"} if n < 30 else person for n, person in enumerate(people(300))]
+    rows += [rows[-1] | {"street": f"{n} Quay Road"} for n in range(30)]
+    assert [field.defaults for field in serialized_of(records_of(a=rows)).schema.fields if field.defaults] == [
+        {"birth date": ["1900-0101"]}
+    ]
+
+
+def test_declared_blanks_hold_in_every_spelling():
+    records = records_of(a={"name": ["Walk-in customer", "Ann Lee"], "born": ["01/01/1970", "25/03/1984"]})
+    blanks = {"name": {"blanks": ["walk-in Customer"]}, "born": {"blanks": [datetime.date(1970, 1, 1)]}}
+    assert serialized_of(records, fields=blanks).texts.tolist() == ["", "ann lee 1984 0325"]
+
+
+def test_a_script_is_transliterated_only_beside_latin():
+    assert serialized_of(records_of(a={"x": ["Москва"]}, b={"x": ["Moskva"]})).texts.tolist() == ["moskva"] * 2
+    assert serialized_of(records_of(a={"x": ["张伟", "章薇"]})).texts.tolist() == ["张 伟", "章 薇"]
+
+
 def test_amounts_in_other_units_are_brought_to_one_scale():
     seconds = np.random.default_rng(0).integers(100, 400, 50)
     records = records_of(a={"length": [f"{s // 60}:{s % 60:02}" for s in seconds]}, b={"length": 1000 * seconds})
@@ -61,7 +120,7 @@ def test_the_papers_serialization_joins_the_values_as_given():
 
 
 def test_word_vectors_are_tf_idf():
-    serialized = serialized_of(records_of(a=[{"name": row["name"], "street": row["street"]} for row in people(200)]))
+    serialized = serialized_of(records_of(a=[{"name": row["name"], "town": row["town"]} for row in people(200)]))
     oracle = TfidfVectorizer(binary=True, token_pattern=r"\S+").fit(serialized.texts)
     frequency = (oracle.transform(serialized.texts) > 0).sum(axis=0).A1
     oracle.idf_ = np.log(210 / frequency)

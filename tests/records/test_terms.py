@@ -12,7 +12,7 @@ from tests.library import people, records_of, serialized_of
 def test_the_vectors_agree_with_scikit_learn_in_blocks_of_any_size(monkeypatch, block):
     for module in (terms, sparse):
         monkeypatch.setattr(module, "ROWS_AT_ONCE", block)
-    rows = [{"name": person["name"], "street": person["street"]} for person in people(60)] + [{"name": ""}]
+    rows = [{"name": person["name"], "town": person["town"]} for person in people(60)] + [{"name": ""}]
     serialized = serialized_of(records_of(a=rows))
     oracles = [
         (serialized.terms.words, CountVectorizer(binary=True, token_pattern=r"\w+")),

@@ -64,7 +64,7 @@ THRESHOLD = Format(
 @stage(group="matching", kinds={"pandas"}, format=SERIALIZED, inputs=[records], depends_on=schema_key)
 def serialized_records(run: Run) -> Result["Serialized"]:
     """One row a record, in the form that is compared: its columns aligned between sources, its values normalized."""
-    from em_pipeline.records.schema import infer_schema
+    from em_pipeline.records.inference import infer_schema
     from em_pipeline.records.serialized import serialize
 
     current, settings = run[records].records, run.project.settings

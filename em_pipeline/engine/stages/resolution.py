@@ -109,6 +109,6 @@ def entities(run: Run) -> Result[Assignment]:
 )
 def golden_records(run: Run) -> Result[pd.DataFrame]:
     """One row an entity, with the best value that its records have for each column."""
-    fields = {field["field"]: field["columns"] for field in run.entry(serialized_records).facts["fields"]}
+    fields = run[serialized_records].schema.counterparts
     table = golden.golden_records(run[records].records, run[entities].entity_ids, fields, run.config.golden)
     return Result(table, table_facts(table))

@@ -1,4 +1,4 @@
-"""Whether two records share what sets each apart from its other close candidates.
+"""Local IDF: whether two records share what sets each apart from its other close candidates.
 
 An album's songs, a product's colours and a household's members have most of their words in common, and those words may
 be rare in the table as a whole. Here a word counts for less the more of the record's close candidates also have it.
@@ -7,10 +7,10 @@ be rare in the table as a whole. Here a word counts for less the more of the rec
 import numpy as np
 from scipy.sparse import csr_array
 
-from em_pipeline.core.pairs import Measure
+from em_pipeline.comparisons.words import less_and_more
+from em_pipeline.core.pairs import Measure, Positions
 from em_pipeline.core.sharding import Columns
 from em_pipeline.core.sparse import row_sums, rows_of, stacked, summed_rows, with_data
-from em_pipeline.records.table import Positions
 from em_pipeline.records.terms import Terms
 
 
@@ -27,7 +27,7 @@ def _closeness_graph(count: int, left: Positions, right: Positions, similarity: 
     return sides[0] + sides[1]
 
 
-def distinctive_words(terms: Terms, left: Positions, right: Positions, similarity: np.ndarray) -> Measure:
+def local_idf(terms: Terms, left: Positions, right: Positions, similarity: np.ndarray) -> Measure:
     """The arguments describe all the candidates."""
     words = terms.words.vectors
     graph = _closeness_graph(words.shape[0], left, right, similarity)
@@ -56,9 +56,7 @@ def distinctive_words(terms: Terms, left: Positions, right: Positions, similarit
             "share": shared / (total + 0.02),
         }
         return {
-            f"distinctive_{name}_{which}": pick(both, axis=0)
-            for name, both in sides.items()
-            for which, pick in (("less", np.min), ("more", np.max))
+            name: values for of, both in sides.items() for name, values in less_and_more(f"local_{of}", both).items()
         }
 
     return measure

@@ -4,10 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from em_pipeline.core.pairs import Measure
+from em_pipeline.core.pairs import Measure, Positions
 from em_pipeline.core.sharding import Columns
 from em_pipeline.core.sparse import incidence, row_sums, with_data
-from em_pipeline.records.table import Positions
 from em_pipeline.records.terms import Terms
 from em_pipeline.records.text import split
 
@@ -22,7 +21,7 @@ def _parts(words: pa.Array) -> dict[str, pa.Array]:
     }
 
 
-def fine_print(terms: Terms) -> Measure:
+def unshared_terms(terms: Terms) -> Measure:
     words = terms.words.vectors
     bags = {name: words @ incidence(parts)[0] for name, parts in _parts(terms.words.vocabulary).items()}
     bags |= {"words": words, "trigrams": terms.trigrams.vectors}

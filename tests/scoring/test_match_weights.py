@@ -1,18 +1,21 @@
 import numpy as np
+import pytest
+from scipy.sparse import csr_array
 from sklearn.linear_model import LogisticRegression
 
-from em_pipeline.scoring.comparison import Comparer
-from em_pipeline.scoring.field_weights import _RIDGE, _logistic_regression
-from em_pipeline.scoring.levels import Level
+from em_pipeline.comparisons.comparer import Comparer
+from em_pipeline.comparisons.levels import Level
+from em_pipeline.scoring.regression import fit_logistic
 from tests.library import mistyped, people, records_of, resolve
 
 
-def test_the_regression_agrees_with_scikit_learn():
+@pytest.mark.parametrize("stored", [np.asarray, csr_array])
+def test_the_regression_agrees_with_scikit_learn(stored):
     random = np.random.default_rng(0)
-    design = random.normal(size=(500, 6)).astype(np.float32)
-    targets = (design @ random.normal(size=6) + random.normal(size=500) > 0).astype(np.float32)
-    oracle = LogisticRegression(C=1 / _RIDGE, fit_intercept=False, tol=1e-8).fit(design, targets)
-    np.testing.assert_allclose(_logistic_regression(design, targets), oracle.coef_[0], atol=2e-3)
+    design, weights = random.normal(size=(500, 6)), random.random(500)
+    targets = (design @ random.normal(size=6) + random.normal(size=500) > 0).astype(float)
+    oracle = LogisticRegression(C=1 / 3, fit_intercept=False, tol=1e-8).fit(design, targets, weights)
+    np.testing.assert_allclose(fit_logistic(stored(design), targets, 3, weights), oracle.coef_[0], atol=2e-3)
 
 
 def test_a_rare_value_counts_for_more_than_a_common_one_and_a_blank_for_nothing():
@@ -21,9 +24,9 @@ def test_a_rare_value_counts_for_more_than_a_common_one_and_a_blank_for_nothing(
     rows += [mistyped(row, n) for n, row in enumerate(rows[100:])]
     result = resolve(records_of(a=[{"id": f"{n:03}", **row} for n, row in enumerate(rows)]))
     compared = Comparer(result.serialized).compare(np.array([0, 2, 4]), np.array([1, 3, 5]))
-    town = [field.name for field in result.serialized.schema.fields].index("town")
+    town = [field.name for field, _ in result.serialized.schema.parts].index("town")
     assert compared["levels"][:, town].tolist() == [Level.EQUAL, Level.BLANK, Level.EQUAL]
-    rare, blank, common = result.scorer.adaptations[-1].weights.by_field(compared)[:, town]
+    rare, blank, common = result.scorer.adaptations[-1].weights.by_part(compared)[:, town]
     assert rare > 4 > 0.5 > abs(common)
     assert blank == 0
 

@@ -1,0 +1,1 @@
+"""What two records have in common, word by word and part by part."""

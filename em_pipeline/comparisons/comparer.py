@@ -1,0 +1,108 @@
+"""Comparing two records in full, into features that mean the same in any table."""
+
+import numpy as np
+
+from em_pipeline.comparisons.codes import CodeFinder
+from em_pipeline.comparisons.levels import Level, Measures, PartValues, compare_part
+from em_pipeline.comparisons.words import WordComparer, less_and_more
+from em_pipeline.core.pairs import Positions
+from em_pipeline.core.sharding import Columns
+from em_pipeline.records.kinds import KINDS
+from em_pipeline.records.serialized import Serialized
+
+# The prior learns what agreeing and differing are worth for parts with each of these meanings.
+MEANINGS = [
+    *("given", "middle", "family", "suffix", "sex", "birth", "email", "phone", "identifier"),
+    *("organization", "legal_form", "division", "place", "street", "house", "unit"),
+    *("size", "model", "variant", "year", "date", "amount", "code"),
+]
+_QUALIFIERS = ["suffix", "unit", "size", "division"]  # for these, it matters that only one record has any
+_OFTEN_MISTYPED = ["given", "family"]  # for these, it matters whether both values are attested
+_TITLES = ["wording", "organization"]
+_LENGTH_OF_A_TITLE = 50  # characters; a longer part counts as less of one
+_LONGEST_SEARCHED = 400  # characters of a record, in which the other's words and codes are looked for
+_TINY = 1e-6
+
+
+def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return (values * weights).sum(axis=0) / (weights.sum(axis=0) + _TINY)
+
+
+class Comparer:
+    def __init__(self, serialized: Serialized, whole: "Comparer | None" = None) -> None:
+        """For an excerpt, `whole` is the comparer of all the records, which knows how rare each value is."""
+        self.identifying = serialized.terms.identifying_rarity
+        self.compared_parts = serialized.compared_parts
+        unspaced = serialized.texts.str.replace(" ", "").str.slice(0, _LONGEST_SEARCHED).to_numpy(object)
+        self._words = WordComparer(serialized, unspaced)
+        self._codes = CodeFinder(serialized, self._words.aligner.classes, unspaced)
+        wider = whole._parts if whole else [None] * len(self.compared_parts)
+        self._parts: list[PartValues] = [
+            PartValues.of(serialized, number, values) for number, values in zip(self.compared_parts, wider, strict=True)
+        ]
+        self.meanings = np.array([values.part.meaning for values in self._parts], str)
+        self._is_category = np.array([values.kind is KINDS["category"] for values in self._parts], bool)
+        # Things of one family, such as an album's songs, agree on all but the part that tells most records apart.
+        parts = whole._parts if whole else self._parts
+        rarity = np.array([values.usual(values.rarity) for values in parts], np.float32)
+        lengths = np.array([values.usual(values.lengths) for values in parts], np.float32)
+        self._selectivity = np.exp(rarity - rarity.max(initial=0))[:, None]
+        is_title = np.isin(self.meanings, _TITLES)
+        brevity = np.minimum(1, _LENGTH_OF_A_TITLE / (lengths + 1)) ** 2
+        self._title_weights = (np.exp(rarity - rarity[is_title].max(initial=0)) * brevity * is_title)[:, None]
+
+    def compare(self, left: Positions, right: Positions, details: bool = False) -> Columns:
+        """Features with an element a pair, and `levels` and `rarities` with a column a compared part. With `details`,
+        also the measurements behind each level."""
+        words, ends = self._words.compare(left, right), np.stack([left, right])
+        found = words.found.max(axis=0)
+        by_part = [compare_part(values, ends, words.overlap[n], found[n]) for n, values in enumerate(self._parts)]
+        table = np.array(by_part, np.float32).reshape(len(by_part), len(Measures._fields), len(left))
+        measures = Measures(*table.swapaxes(0, 1))
+        filled = measures.level > Level.ELSEWHERE
+        features = words.features | self._codes.compare(left, right) | self._overall(measures, filled)
+        features |= self._titles(measures, filled, words.found) | self._by_meaning(measures, filled)
+        features = {name: values.astype(np.float32, copy=False) for name, values in features.items()}
+        features |= {"levels": measures.level.T.astype(np.uint8, order="C"), "rarities": measures.rarity.T.copy()}
+        if details:
+            features["details"] = np.vstack([*measures, words.overlap, *words.found]).T.astype(np.float32, order="C")
+        return features
+
+    def _overall(self, measures: Measures, filled: np.ndarray) -> Columns:
+        count = np.maximum(filled.sum(axis=0), 1)
+        agreeing = measures.rarity * (measures.level >= Level.VERY_ALIKE)
+        clashing = measures.rarity * (measures.level <= Level.SOMEWHAT_ALIKE)
+        selective = filled * self._selectivity
+        return {
+            "parts_filled": np.log(count),
+            "parts_equal": (measures.level == Level.EQUAL).sum(axis=0) / count,
+            "parts_categories": (filled & self._is_category[:, None]).sum(axis=0) / count,
+            "parts_spelling": _mean(measures.spelling, measures.rarity),
+            "parts_worst": np.where(filled, measures.similarity, 1).min(axis=0, initial=1),
+            "parts_agreeing": np.log1p(agreeing.sum(axis=0) / self.identifying),
+            "parts_clashing": np.log1p(clashing.sum(axis=0) / self.identifying),
+            "selective_similarity": _mean(measures.similarity, selective),
+            "selective_filled": np.sqrt(selective.max(axis=0, initial=0)),
+        }
+
+    def _titles(self, measures: Measures, filled: np.ndarray, found: np.ndarray) -> Columns:
+        weights = filled * self._title_weights
+        graded = {name: getattr(measures, name) for name in ("similarity", "spelling", "inside", "start")}
+        features = {f"title_{name}": _mean(values, weights) for name, values in graded.items()}
+        features |= {name: _mean(values, weights) for name, values in less_and_more("title_found", found).items()}
+        return features | {"title_filled": np.sqrt(weights.max(axis=0, initial=0))}
+
+    def _by_meaning(self, measures: Measures, filled: np.ndarray) -> Columns:
+        features = {}
+        for meaning in MEANINGS:
+            parts = self.meanings == meaning
+            similarity = measures.similarity[parts]
+            differing = filled[parts] * (1 - similarity)
+            features[f"{meaning}_agrees"] = (similarity**4).max(axis=0, initial=0)
+            features[f"{meaning}_differs"] = differing.max(axis=0, initial=0)
+            if meaning in _QUALIFIERS:
+                features[f"{meaning}_one_sided"] = measures.one_sided[parts].max(axis=0, initial=0)
+            if meaning in _OFTEN_MISTYPED:
+                attested = np.minimum(measures.attested[parts], 2) * (measures.level[parts] < Level.CONTAINED)
+                features[f"{meaning}_both_attested"] = attested.max(axis=0, initial=0)
+        return features

@@ -1,0 +1,73 @@
+"""A sample of each column that is evidence, with the kind that it seems to be."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from em_pipeline.config.matching import KindName
+from em_pipeline.core.errors import PipelineError, suggestion
+from em_pipeline.records.kinds import recognise
+from em_pipeline.records.kinds.kind import Sample, header_words
+from em_pipeline.records.table import Records
+from em_pipeline.records.text import are_placeholders, arrow_strings, clean, spaced
+
+_SAMPLE_SIZE = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    sample: Sample
+    kind: KindName
+    role: str
+
+    @property
+    def source(self) -> str:
+        return self.sample.source
+
+    @property
+    def name(self) -> str:
+        return self.sample.header
+
+    @cached_property
+    def word_shares(self) -> dict[str, float]:
+        counts = Counter(word for value in spaced(self.sample.cleaned).to_pylist() for word in value.split())
+        total = counts.total()
+        return {word: count / total for word, count in counts.items()}
+
+
+def no_such_column(key: str, column: str, known: list[str]) -> PipelineError:
+    hint = suggestion(column, known) or f" The columns are: {', '.join(known)}."
+    return PipelineError(f"pipeline.yaml, matching.{key}: there is no column {column!r}.{hint}")
+
+
+def _spread(rows: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:
+    return rows.iloc[:: len(rows) // _SAMPLE_SIZE + 1]
+
+
+def _columns_of(source: str, table: pd.DataFrame) -> list[Column]:
+    headers = [header_words(name) for name in table.columns]
+    distinct_rows = len(_spread(table).drop_duplicates())
+    columns = []
+    for name, cells in table.items():
+        values = arrow_strings(_spread(cells[cells != ""]))
+        values = values.filter(~are_placeholders(values, clean(values)))
+        sample = Sample(source, str(name), values, headers, distinct_rows)
+        columns.append(Column(sample, *recognise(sample)))
+    return columns
+
+
+def sample_columns(records: Records, ignored: list[str]) -> list[Column]:
+    tables = records.tables.items()
+    known = {spelling for source, table in tables for name in table for spelling in (name, f"{source}.{name}")}
+    for column in ignored:
+        if column not in known:
+            raise no_such_column("ignore", column, sorted(known))
+    columns = []
+    for source, table in tables:
+        kept = [name for name in table if name not in ignored and f"{source}.{name}" not in ignored]
+        if not kept:
+            raise PipelineError(f"Source {source!r} has no column to compare: it holds only ids and ignored columns.")
+        columns += _columns_of(source, table[kept])
+    return columns
