@@ -11,14 +11,18 @@ UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "u
 WINDOWS = ["cp874", "cp932", "gb18030", "cp949", "big5hkscs", *(f"cp{page}" for page in range(1250, 1259))]
 MARKUP = re.compile(r"\s*<(\?xml|!doctype|!--|[a-z][\w:.-]*(\s[^<>]*)?>\s*<)", re.IGNORECASE)
 UNKNOWN_TYPE = "application/octet-stream"
+# chardet ranks code pages by only 16 kB, so of a long stretch of ASCII it gets just the ends, which adjoin a letter.
+PLAIN_STRETCH = re.compile(rb"((?:\A|[\x80-\xff])[\0-\x7f]{16})[\0-\x7f]{32,}([\0-\x7f]{16})")
+STRAY_CONTROLS = bytes([*range(0x01, 0x09), *range(0x0E, 0x20), 0x7F])  # in a short file, one is taken for binary
 
 
 def read_text(file: InputFile, encoding: str | None) -> str:
     """`encoding` is that of a file that is not Unicode. Without it, the likeliest Windows code page is taken."""
     content = file.read()
     choices = UNICODE if encoding else UNICODE + WINDOWS
+    evidence = _evidence(content)
     found = chardet.detect(
-        content, max_bytes=len(content), include_encodings=choices, no_match_encoding=None, compat_names=False
+        evidence, max_bytes=len(content), include_encodings=choices, no_match_encoding=None, compat_names=False
     )
     encoding = found["encoding"] or encoding
     if encoding is None:
@@ -35,6 +39,12 @@ def read_text(file: InputFile, encoding: str | None) -> str:
     if MARKUP.match(text):
         raise not_a_table(file.where, "XML or HTML")
     return text
+
+
+def _evidence(content: bytes) -> bytes:
+    if b"\0" in content:  # UTF-16, UTF-32 or no text at all, which is told by where its bytes stand
+        return content
+    return PLAIN_STRETCH.sub(rb"\1\2", content).translate(None, STRAY_CONTROLS)
 
 
 def not_a_table(where: str, kind: str) -> PipelineError:

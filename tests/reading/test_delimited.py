@@ -176,6 +176,22 @@ def test_legacy_encodings_are_told_apart(read, encoding):
     assert list(map(",".join, table.to_numpy())) == NAMES[encoding]
 
 
+@pytest.mark.parametrize("encoding", NAMES)
+@pytest.mark.parametrize("layout", ["late", "sparse", "wide"])
+def test_plain_text_does_not_hide_the_encoding(read, encoding, layout):
+    note = "called about the last order and asked for a new invoice " * (400 if layout == "wide" else 1)
+    own = [f"{name},{note}" for name in NAMES[encoding]]
+    plain = [f"Ann Lee,Leeds,{note}"] * (0 if layout == "wide" else 400)
+    rows = plain + own if layout == "late" else [row for one in own for row in (*plain, one)]
+    table = read("\n".join(["name,city,note", *rows]).encode(encoding))
+    assert list(map(",".join, table.to_numpy())) == rows
+
+
+@pytest.mark.parametrize("name", ["Ann\x01Lee", "Ann Lee\x1f", "\x1b[1mAnn", "Zo\x02ë Müller"])
+def test_a_control_character_does_not_make_a_short_file_binary(read, name):
+    assert read(f"id,name\n1,{name}\n".encode("cp1252"))["name"].tolist() == [name]
+
+
 def test_a_named_encoding_serves_for_files_that_are_not_unicode(read):
     for saved_as in ("cp850", "utf-8", "utf-16"):
         assert read("id,name\n1,Zoë\n".encode(saved_as), encoding="cp850")["name"].tolist() == ["Zoë"]
