@@ -126,9 +126,7 @@ def _file_facts(run: Run, partition: Partition) -> dict[str, Any]:
 
 def _publish_to_database(run: Run) -> Outcome:
     """Once, after the last partition. With none to apply too, since an earlier run may have failed just here."""
-    assert run.before
-    run.may_refit = False
-    run.entries = dict(run.before.manifest.stages)
+    run.resume_all()
     outcome = run.refresh(sql_tables)
     run.restart()
     return outcome

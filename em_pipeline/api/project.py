@@ -15,11 +15,13 @@ from em_pipeline.config.loading import load_config
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.engine.published import Published
+from em_pipeline.engine.renaming import rename_source
 from em_pipeline.quality.evaluation import Evaluation, evaluate
 from em_pipeline.quality.guards import ACCEPT_TAG
 from em_pipeline.reading.pairs import read_pairs
 
 if TYPE_CHECKING:
+    from em_pipeline.engine.erasing import Erasure
     from em_pipeline.engine.finding import EntityFinder
     from em_pipeline.explaining.explanation import Explanation
     from em_pipeline.graph.matcher import GraphMatcher
@@ -78,12 +80,34 @@ class Project(ProjectFolder):
         self.config = load_config(self.folder)
         return increments.backfill(self, first, last, accept)
 
+    def erase(self, *records: str | tuple[str, str]) -> "Erasure":
+        """Removes the values of these records, each given as "source:id" or (source, id), from all that the project
+        keeps. They never come back."""
+        from em_pipeline.engine.erasing import erase
+        from em_pipeline.explaining.explanation import parse_key
+
+        self.config = load_config(self.folder)
+        keys = [parse_key(record) for record in records]
+        increments.waiting(self)  # takes in the inbox, whose files may hold them too
+        return erase(self, keys)
+
+    def rename_source(self, old: str, new: str) -> RunSummary:
+        """Renames it in pipeline.yaml and in the store, and runs the project. Its records keep their entity ids."""
+        rename_source(self, old, new)
+        return self.run()
+
+    def results(self) -> Published:
+        """The current results, with every stage that they were made from."""
+        from em_pipeline.engine.restoring import readable_results
+
+        return readable_results(self)
+
     def explain(self, left: str | tuple[str, str], right: str | tuple[str, str]) -> "Explanation":
         """Why two records, each given as "source:id" or (source, id), are or are not together."""
         from em_pipeline.explaining.explanation import Explainer, parse_key
         from em_pipeline.explaining.findings import Findings
 
-        one, other, published = parse_key(left), parse_key(right), self.published()
+        one, other, published = parse_key(left), parse_key(right), self.results()
         return Explainer(published, Findings.of(published)).explain(one, other, self.answers.read())
 
     def lookup(self, record: Mapping[str, object] | None = None, **values: object) -> pd.DataFrame:
@@ -91,8 +115,8 @@ class Project(ProjectFolder):
         record. A column may be any source's. Nothing is changed."""
         from em_pipeline.engine.finding import EntityFinder
 
-        if self._finder is None or self._finder.folder != self.store.output.resolve().parent:
-            self._finder = EntityFinder(self.published())
+        if self._finder is None or self._finder.generation != self.published().manifest.generation:
+            self._finder = EntityFinder(self.results())
         return self._finder.entities({**(record or {}), **values})
 
     def graph(self) -> "GraphMatcher":

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from em_pipeline.cli import increments, matching, operating, reviewing
+from em_pipeline.cli import increments, maintaining, matching, operating, reviewing
 from em_pipeline.core.errors import PipelineError, without_passwords
 from em_pipeline.core.faults import INTACT, plain_faults
 
@@ -30,7 +30,14 @@ class Commands(click.Group):
 
 
 @click.group(
-    cls=Commands, commands=[*matching.COMMANDS, *increments.COMMANDS, *reviewing.COMMANDS, *operating.COMMANDS]
+    cls=Commands,
+    commands=[
+        *matching.COMMANDS,
+        *increments.COMMANDS,
+        *reviewing.COMMANDS,
+        *operating.COMMANDS,
+        *maintaining.COMMANDS,
+    ],
 )
 @click.version_option(package_name="em-pipeline")
 def cli() -> None:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.rules import BlockedError
+from em_pipeline.engine.archive import scrub
 from em_pipeline.engine.partition_rows import Rows, read_rows
 from em_pipeline.engine.pipeline import AFTER_RECORDS
 from em_pipeline.engine.run import Outcome, Run
@@ -18,7 +20,7 @@ from em_pipeline.engine.stages.inputs import log_facts, records
 from em_pipeline.engine.stages.resolution import entities
 from em_pipeline.engine.stages.sources import raw_tables
 from em_pipeline.quality.guards import HOW_TO_ACCEPT
-from em_pipeline.store.log import RecordLog
+from em_pipeline.records.log import RecordLog
 from em_pipeline.store.partitions import Partition
 
 ORIGIN = "partition "  # with its key, what a generation and changes.csv name as their cause
@@ -45,6 +47,7 @@ def apply_through(run: Run, keys: Collection[str]) -> Iterator[Applied]:
     if changed := set(run.config.sources) ^ set(published.manifest.log.snapshots):
         raise PipelineError(f"pipeline.yaml has gained or lost the source {min(changed)}. Use `em-pipeline run` first.")
     ledger.reopen(list(keys))
+    _scrub_arrivals(run)
     states = ledger.states(published.manifest.log)
     last = max(place for place, (partition, _) in enumerate(states) if partition.key in keys)
     earlier: list[Partition] = []
@@ -59,6 +62,16 @@ def apply_through(run: Run, keys: Collection[str]) -> Iterator[Applied]:
             finally:
                 run.restart()
         earlier.append(partition)
+
+
+def _scrub_arrivals(run: Run) -> None:
+    """A file that brings an erased record again must not keep it in the archive."""
+    published = run.project.published()
+    for partition, state in run.project.ledger.states(published.manifest.log):
+        erased = published.manifest.log.erased.get(partition.source)
+        if erased and state == "waiting" and partition.source in run.config.sources:
+            with suppress(PipelineError):  # it will be refused, with the reason
+                scrub(run.project, published.log, partition.source, erased, run.project.ledger.path(partition))
 
 
 def rows_of(run: Run, partition: Partition) -> Rows:

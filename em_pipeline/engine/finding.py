@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from em_pipeline.engine.fitted import fitted
 from em_pipeline.engine.lookup import Finder
 from em_pipeline.engine.published import Published
 from em_pipeline.engine.stages import matching
@@ -15,10 +14,10 @@ from em_pipeline.reading.tables import text_table
 
 class EntityFinder:
     def __init__(self, published: Published) -> None:
-        self.folder = published.folder.resolve()
-        serialized, (scorer, scores) = fitted(published)
-        embeddings, candidates = published[matching.embeddings], published[matching.candidate_pairs]
-        settings = published.project.settings
+        self.generation = published.manifest.generation
+        serialized, embeddings = published[matching.serialized_records], published[matching.embeddings]
+        candidates, settings = published[matching.candidate_pairs], published.project.settings
+        scorer, scores = published[matching.pair_scores]
         encoder = published[matching.fine_tuned_model]
         self._finder = Finder(serialized, encoder, embeddings, candidates, scorer, scores, settings)
         self._threshold = published[matching.tuned_threshold].value

@@ -4,19 +4,16 @@ The models are kept until the settings, the columns or the labels change, or unt
 they were fitted. While they are kept, each stage works only on the records that changed.
 """
 
-import numpy as np
-
 from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.core.pairs import Positions
-from em_pipeline.engine.run import RELEASE, Run
+from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Stage, Value
 from em_pipeline.engine.stages.inputs import labels, records
-from em_pipeline.records.table import Delta, Earlier, Records
+from em_pipeline.records.table import Delta, Earlier
 from em_pipeline.store.files import content_digest, digest
-from em_pipeline.store.generations import Fit
+from em_pipeline.store.manifest import Fit
 
-# If one of these has left the cache, the others cannot be relied on to suit its replacement.
-FITTED_TOGETHER = ["serialized_records", "fine_tuned_model", "embeddings", "candidate_pairs", "pair_scores"]
+FIRST_FITTED = "serialized_records"  # without its result, every stage starts afresh
 
 
 def current_fit(run: Run) -> Fit:
@@ -37,17 +34,9 @@ def model_key(run: Run) -> list[str]:
     return [*schema_key(run), current_fit(run).labels]
 
 
-def keeps_schema(run: Run) -> bool:
-    return run.once(_kept_fit) is not None
-
-
-def keeps_models(run: Run) -> bool:
-    return current_fit(run) == run.once(_kept_fit)
-
-
 def earlier(run: Run, stage: Stage[Value]) -> Earlier[Value] | None:
     """The stage's published result, if it was made under the models that this run uses."""
-    if run.before and keeps_models(run) and run.before.has(stage):
+    if run.before and run.builds_on(stage):
         return Earlier(run.before[stage], run.once(unchanged_records))
     return None
 
@@ -61,10 +50,7 @@ def unchanged_records(run: Run) -> Positions:
 def delta(run: Run) -> Delta:
     """Call through `run.once`."""
     assert run.before
-    now, earlier = run[records].records, run.once(unchanged_records)
-    is_new = np.split(earlier < 0, now.starts[1:-1])
-    arrived = {source: table[rows] for (source, table), rows in zip(now.tables.items(), is_new, strict=True)}
-    return Delta(Records(arrived), run.before.log.records.keys.drop(index=earlier[earlier >= 0]))
+    return run[records].delta_since(run.before.log)
 
 
 def _data_fit(run: Run) -> Fit:
@@ -77,11 +63,12 @@ def _kept_fit(run: Run) -> Fit | None:
     if run.before is None or run.before.manifest.fit.setup != run.once(_setup):
         return None
     fit, published = run.before.manifest.fit, run.before.manifest.stages
-    if not all(run.cache.is_intact(published[name]) for name in FITTED_TOGETHER):
+    if not run.cache.is_intact(published[FIRST_FITTED]):
         return None
     now, then = run.entry(records), published[records.name]
     if now.version != then.version:
-        changed = max(now.facts["rows"], then.facts["rows"]) - int((run.once(unchanged_records) >= 0).sum())
+        change = run.once(delta)
+        changed = max(len(change.arrived), len(change.gone))
         fit = fit.model_copy(update={"changed": fit.changed + changed})
     return None if run.may_refit and fit.changed > run.config.max_drift * fit.count else fit
 
@@ -90,4 +77,4 @@ def _setup(run: Run) -> str:
     settings: MatchingSettings = run.config.matching
     folders = [content_digest(run.project.path(name)) for name in (settings.encoder, settings.prior) if name]
     columns = {source: sorted(snapshot.attributes) for source, snapshot in run[records].index.snapshots.items()}
-    return digest(RELEASE, settings.model_dump(mode="json"), folders, columns)
+    return digest(settings.model_dump(mode="json"), folders, columns)

@@ -20,7 +20,8 @@ from em_pipeline.reading.columns import spelled_like
 from em_pipeline.reading.identity import with_known_ids
 from em_pipeline.reading.ids import find_id_column, keyed, recovered_ids
 from em_pipeline.reading.tables import file_format, read_table
-from em_pipeline.store.log import RecordLog, Snapshot
+from em_pipeline.store.erased import are_erased
+from em_pipeline.store.log import Log, Snapshot
 
 DELETED = "_deleted"
 TRUE = ["true", "t", "yes", "y", "1", "1.0"]
@@ -35,11 +36,11 @@ class Rows(NamedTuple):
     warnings: list[str]
 
 
-def read_rows(path: Path, source: str, log: RecordLog, settings: Source, streamed: bool, accept: bool) -> Rows:
+def read_rows(path: Path, source: str, log: Log, settings: Source, streamed: bool, accept: bool) -> Rows:
     """In a file that was `streamed`, an id's last row wins. `accept` lets through lacking columns and doubtful ids."""
     snapshot = log.index.snapshots[source]
     encoding = "utf-8" if streamed else settings.encoding
-    table = _in_source_spelling(read_table(path, encoding, settings.sheet), snapshot.columns)
+    table = in_source_spelling(read_table(path, encoding, settings.sheet), snapshot.columns)
     id_column = snapshot.id_column and find_id_column(table, snapshot.id_column, str(path))
     if streamed and id_column:
         table = table.drop_duplicates(id_column, keep="last")
@@ -57,10 +58,11 @@ def read_rows(path: Path, source: str, log: RecordLog, settings: Source, streame
     require(checks)
     rows = _identified(keyed(table, id_column), path, source, log, accept)
     rows = pd.concat([rows, unknown.set_axis(rows.index)], axis="columns")  # the source may gain them
-    return Rows(rows, deleted, warnings + [check.problem for check in checks if check.problem])
+    kept = ~are_erased(rows, log.index.erased.get(source, []))
+    return Rows(rows[kept], deleted[kept], warnings + [check.problem for check in checks if check.problem])
 
 
-def _in_source_spelling(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+def in_source_spelling(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     """Spellings that no row fills twice are one column, as in JSON from two programs."""
     others = [name for name in table.columns if name not in columns]
     marks = [name for name in others if name.lower() == DELETED]
@@ -73,7 +75,7 @@ def _in_source_spelling(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataF
     return table
 
 
-def _identified(rows: pd.DataFrame, path: Path, source: str, log: RecordLog, accept: bool) -> pd.DataFrame:
+def _identified(rows: pd.DataFrame, path: Path, source: str, log: Log, accept: bool) -> pd.DataFrame:
     if log.index.snapshots[source].id_column is None:
         return with_known_ids(rows, log.known_rows(source))
     known = log.seen_ids[source]

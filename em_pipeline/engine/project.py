@@ -9,7 +9,9 @@ from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.config.secrets import SQLITE, expand
 from em_pipeline.core.errors import PipelineError, suggestion
 from em_pipeline.engine.published import Published
+from em_pipeline.records.log import RecordLog
 from em_pipeline.store.answers import Answers
+from em_pipeline.store.cache import Cache
 from em_pipeline.store.generations import Store
 from em_pipeline.store.log import LogIndex, Snapshot
 from em_pipeline.store.partitions import Ledger, Partition, State
@@ -24,6 +26,7 @@ class ProjectFolder:
         self.store: Store = Store(self.folder)
         self.config = load_config(self.folder)
         self.answers = Answers(self.folder)
+        self.cache = Cache(self.folder)
         self.ledger = Ledger(self.store.folder)
 
     def path(self, written: str) -> Path:
@@ -49,6 +52,9 @@ class ProjectFolder:
         matching = self.config.matching
         folders = {key: self.path(name) for key in ("encoder", "prior") if (name := getattr(matching, key))}
         return matching.model_copy(update={key: str(path) for key, path in folders.items() if path.is_dir()})
+
+    def log(self, index: LogIndex) -> RecordLog:
+        return RecordLog(self.store.data, index)
 
     def partitions(self) -> list[tuple[Partition, State]]:
         """In order of arrival."""

@@ -6,8 +6,7 @@ import pandas as pd
 
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.engine.stage import Stage, Value
-from em_pipeline.store.cache import Cache
-from em_pipeline.store.generations import Manifest
+from em_pipeline.store.manifest import Manifest
 
 if TYPE_CHECKING:
     from em_pipeline.engine.project import ProjectFolder
@@ -17,15 +16,15 @@ class Published:
     def __init__(self, project: "ProjectFolder", manifest: Manifest) -> None:
         self.project = project
         self.manifest = manifest
-        self.folder = project.store.path(manifest.generation)
-        self.log = project.store.log(manifest.log)
-        self.cache = Cache(project.folder)
+        self.folder = project.store.results.path(manifest.output)
+        self.log = project.log(manifest.log)
+        self.cache = project.cache
         self._values: dict[str, Any] = {"records": self.log}
 
     def has(self, stage: Stage) -> bool:
-        """Whether the stage's result is still in the cache."""
+        """Whether the stage's result is still in the cache, and is of the stage's present version."""
         entry = self.manifest.stages.get(stage.name)
-        return entry is not None and self.cache.is_intact(entry)
+        return entry is not None and entry.code == stage.version and self.cache.is_intact(entry)
 
     def __getitem__(self, stage: Stage[Value]) -> Value:
         if stage.name not in self._values:
@@ -42,16 +41,16 @@ class Published:
     def table(self, name: str) -> pd.DataFrame:
         """A table of output/, such as `matches` or `records/crm`."""
         try:
-            return pd.read_parquet(self.folder / "output" / f"{name}.parquet")
+            return pd.read_parquet(self.folder / f"{name}.parquet")
         except (OSError, ValueError):
             path = self.project.store.output / f"{name}.parquet"
             raise PipelineError(f"{path} is missing or damaged. `em-pipeline run` writes it again.") from None
 
-    def lasting(self, name: str) -> pd.DataFrame:
-        """`entity_ids` (source, id, entity_id) or `changes`: the store's own copy, which nothing can rebuild."""
-        try:
-            return pd.read_parquet(self.folder / f"{name}.parquet")
-        except (OSError, ValueError):
-            raise PipelineError(
-                f"{self.folder / name}.parquet is missing or damaged. Restore it from a backup."
-            ) from None
+    def entity_ids(self) -> pd.DataFrame:
+        """source, id and entity_id: the store's own copy, which nothing can rebuild."""
+        table = self.project.store.data.frame(self.manifest.entity_ids)
+        return latest_ids(table).dropna().astype({"entity_id": "int64"})
+
+
+def latest_ids(table: pd.DataFrame) -> pd.DataFrame:
+    return table.drop_duplicates(["source", "id"], keep="last")

@@ -17,13 +17,12 @@ from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.rules import Check, require
 from em_pipeline.core.sharding import on_cluster
 from em_pipeline.engine.project import ProjectFolder
+from em_pipeline.engine.renaming import check_no_rename_under_way
 from em_pipeline.engine.stage import Result, Stage, Value
 from em_pipeline.store import privacy
-from em_pipeline.store.cache import Cache, Entry, code_digest
+from em_pipeline.store.cache import Entry
 from em_pipeline.store.files import digest
 from em_pipeline.store.last_run import LastRun
-
-RELEASE = code_digest()  # other code may compute, or keep, a result differently
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,7 @@ class Run:
         self.needs_graph = False  # the graph model is built although no partition has arrived
         self.error: str | None = None
         self.complete = False
+        self.cache = project.cache
         self.handed: dict[str, Any] = {}  # values of the user's own assets, by the stage that reads them
         self.restart()
 
@@ -52,7 +52,6 @@ class Run:
         self.may_refit = True  # False keeps the models, in spite of drift and new labels
         self.before = self.project.published_or_none()  # as it was when the run began
         self.generation = self.before.manifest.generation + 1 if self.before else 1
-        self.cache = self.before.cache if self.before else Cache(self.project.folder)
         self.entries: dict[str, Entry] = {}
         self._values: dict[Any, Any] = {}
 
@@ -108,6 +107,12 @@ class Run:
         assert self.before
         self.entries[stage.name] = self.before.manifest.stages[stage.name]
 
+    def resume_all(self) -> None:
+        """For work that reads no source and keeps the models."""
+        assert self.before
+        self.may_refit = False
+        self.entries = dict(self.before.manifest.stages)
+
     def amend(self, stage: Stage[Value], result: Result[Value]) -> None:
         """Puts `result` in place of the stage's published one, as a partition does to the record log."""
         self.resume(stage)
@@ -118,11 +123,22 @@ class Run:
             self._values[work] = work(self)
         return self._values[work]
 
+    def builds_on(self, stage: Stage) -> bool:
+        """Whether the stage's published result was made under the code, settings and models that this run uses."""
+        published = self._published(stage)
+        if not (self.before and published and published.recipe == self._recipe(stage) and self.before.has(stage)):
+            return False
+        return all(self.builds_on(source) for source in stage.inputs_in(self.project) if source.incremental)
+
+    def _recipe(self, stage: Stage) -> str:
+        inputs = [self.entry(source).recipe for source in stage.inputs_in(self.project) if source.incremental]
+        return digest(stage.version, inputs, stage.depends_on(self))
+
     def _key(self, stage: Stage) -> str:
         inputs = {source.name: self.entry(source).version for source in stage.inputs_in(self.project)}
-        if (published := self._published(stage)) and stage.stands(self):
+        if stage.stands and (published := self._published(stage)) and self.builds_on(stage):
             return published.key
-        return digest(RELEASE, inputs, stage.depends_on(self))
+        return digest(self._recipe(stage), inputs)
 
     def _published(self, stage: Stage) -> Entry | None:
         return self.before.manifest.stages.get(stage.name) if self.before else None
@@ -137,7 +153,13 @@ class Run:
         assert stage.format
         save = stage.format.save
         entry = Entry(
-            stage=stage.name, key=key, generation=self.generation, facts=result.facts, checks=[*result.checks]
+            stage=stage.name,
+            code=stage.version,
+            recipe=self._recipe(stage),
+            key=key,
+            generation=self.generation,
+            facts=result.facts,
+            checks=[*result.checks],
         )
         entry = self.cache.add(entry, lambda folder: save(result.value, folder))
         self.cache.prune(stage.name, keep=[entry, self._published(stage)])
@@ -153,6 +175,7 @@ class Run:
 def open_run(project: ProjectFolder, run_id: str, accept: bool = False) -> Iterator[Run]:
     """Call with the project's lock held. Leaves a note of how the run went."""
     project.store.prepare()
+    check_no_rename_under_way(project)
     _keep_private(project)
     note = LastRun(id=run_id, started=datetime.now(UTC))
     run = Run(project, run_id, accept)

@@ -56,8 +56,12 @@ class Stage(Generic[Value]):
     inputs: Sequence["Stage"] | Callable[["ProjectFolder"], Sequence["Stage"]] = ()
     # What the result depends on besides the inputs, as JSON. It is computed again only when one of them changes.
     depends_on: Callable[["Run"], object] = lambda run: None
-    # Whether the published result stands although the inputs have changed, as a fitted model does.
-    stands: Callable[["Run"], bool] = lambda run: False
+    # Raise this whenever the same inputs would give another result, or it is kept in another form.
+    version: str = "1"
+    # Whether it can build on its published result, provided that its incremental inputs build on theirs.
+    incremental: bool = False
+    # Whether that result then stands although the inputs have changed, as a fitted model does.
+    stands: bool = False
     # Read from a place that cannot tell whether it has changed, so every run reads it.
     volatile: bool = False
     rules: Sequence[Rule] = ()  # every check that `compute` and `guard` report

@@ -11,7 +11,6 @@ import pandas as pd
 from em_pipeline.config.matching import KindName, MatchingSettings
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.pairs import Positions, ends, keys_of
-from em_pipeline.engine.fitted import fitted
 from em_pipeline.engine.published import Published
 from em_pipeline.engine.stages.inputs import labels, records
 from em_pipeline.engine.stages.matching import pair_scores, serialized_records, tuned_threshold
@@ -64,10 +63,7 @@ class Findings:
 
     @classmethod
     def of(cls, results: "Run | Published") -> Self:
-        if isinstance(results, Published):
-            serialized, scored = fitted(results)
-        else:
-            serialized, scored = results[serialized_records], results[pair_scores]
+        serialized, scored = results[serialized_records], results[pair_scores]
         relation = results[match_relation]
         return cls(
             results[records].records,

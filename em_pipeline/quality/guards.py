@@ -68,7 +68,7 @@ def guard_sources(now: Sequence[str], before: Sequence[str]) -> Check:
     lost = listed([source for source in before if source not in now])
     problem = (
         f"pipeline.yaml no longer has the source {lost}, under whose name its entity ids, partitions and answers are "
-        "kept. If you renamed it, put the old name back under `sources`: its `path` can stay the new one."
+        "kept. If you renamed it, use `em-pipeline rename-source OLD NEW`."
     )
     return _outcome(SOURCES_KEPT, problem if lost else None)
 

@@ -12,6 +12,17 @@ ROWS_COMPARED = 1000
 AGREEMENT_OF_A_RENAMED_COLUMN = 0.9
 
 
+def same_rows(now: pd.DataFrame, before: pd.DataFrame) -> np.ndarray:
+    """For each row, the place in `before` of the row with its id and its values, or -1."""
+    if before.empty or set(before.columns) != set(now.columns):
+        return np.full(len(now), -1)
+    places = before.index.get_indexer(now.index)
+    same = places >= 0
+    for column in now.columns:
+        same &= np.asarray(before[column].array[places] == now[column].array, dtype=bool)
+    return np.where(same, places, -1)
+
+
 def renamed_columns(before: pd.DataFrame, now: pd.DataFrame, by_id: bool) -> dict[str, str]:
     """Old name to new, for a column that is respelled, or whose values have moved to a new one.
 

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from em_pipeline.core.pairs import Positions
+from em_pipeline.reading.identity import same_rows
 
 Result = TypeVar("Result")
 
@@ -53,14 +54,10 @@ class Records:
         """For each record, its position in `before`, or -1 if it is new or any of its values differs."""
         earlier = np.full(len(self), -1)
         for start, (source, table) in zip(self.starts, self.tables.items(), strict=False):
-            old = before.tables.get(source)
-            if old is None or old.empty or set(old.columns) != set(table.columns):
-                continue
-            rows = old.index.get_indexer(table.index)
-            same = rows >= 0
-            for column in table.columns:
-                same &= np.asarray(old[column].array[rows] == table[column].array, dtype=bool)
-            earlier[start : start + len(table)] = np.where(same, before.starts[before.sources.index(source)] + rows, -1)
+            if source in before.tables:
+                rows = same_rows(table, before.tables[source])
+                first = before.starts[before.sources.index(source)]
+                earlier[start : start + len(table)] = np.where(rows >= 0, first + rows, -1)
         return earlier
 
 

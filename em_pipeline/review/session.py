@@ -116,7 +116,7 @@ class Session:
         return self._progress()
 
     def _load(self) -> None:
-        published = self._project.published()
+        published = self._project.results()
         self._findings, self._generation = Findings.of(published), published.manifest.generation
         self._read_answers()
         self._questions = Questions(self._findings, self._said)

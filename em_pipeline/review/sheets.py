@@ -22,7 +22,7 @@ from em_pipeline.writing.tables import PAIR_KEYS, write_table
 
 def export_sheet(project: Project, path: Path, count: int) -> int:
     """Returns how many pairs were written, which is fewer than `count` when few are left to ask about."""
-    findings = Findings.of(project.published())
+    findings = Findings.of(project.results())
     _check_replaceable(project, path)
     scores = findings.scores
     if findings.scorer.by_cosine:

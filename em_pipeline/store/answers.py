@@ -48,5 +48,12 @@ class Answers:
         with locked(self._lock):
             self._write([answer for answer in self.read() if answer not in withdrawn])
 
+    def rename_source(self, old: str, new: str) -> None:
+        sides = ("left_source", "right_source")
+        with locked(self._lock):
+            if answers := self.read():
+                moves = [{side: new for side in sides if getattr(answer, side) == old} for answer in answers]
+                self._write([answer.model_copy(update=move) for answer, move in zip(answers, moves, strict=True)])
+
     def _write(self, answers: list[Answer]) -> None:
         replace_file(self.path, "".join(answer.model_dump_json() + "\n" for answer in answers))

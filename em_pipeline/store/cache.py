@@ -4,19 +4,23 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
+import psutil
 from pydantic import BaseModel, ValidationError
 
 from em_pipeline.core.rules import Check
-from em_pipeline.store.files import content_digest, digest, draft_in, keep_only, remove
+from em_pipeline.store.files import content_digest, digest, draft_in, file_sizes, keep_only, remove
 
 
 class Entry(BaseModel):
     """One result of a stage."""
 
     stage: str
-    key: str  # names what it was computed from
+    code: str = ""  # the stage's version
+    recipe: str = ""  # names the code, the settings and the fit: all that it was computed from but the records
+    key: str  # names all that it was computed from
     generation: int  # the one that it was computed for
     version: str = ""  # names what came out
+    files: dict[str, tuple[str, str]] = {}  # the stamp and the digest of each
     facts: dict[str, Any] = {}
     checks: list[Check] = []
 
@@ -25,38 +29,52 @@ class Entry(BaseModel):
         return f"{self.generation}-{self.key}"
 
 
-def code_digest() -> str:
-    """Names the installed code. Two installs from git can differ and still have the same version number."""
-    package = Path(__file__).parents[1]
-    files = [path for pattern in ("*.py", "*/*.py", "*/*/*.safetensors") for path in package.glob(pattern)]
-    return digest({str(path.relative_to(package)): content_digest(path) for path in files})
+def _stamp(file: Path) -> str:
+    """While this stays the same, the file is not read again to check it. A power cut may lose unflushed data."""
+    facts = file.stat()
+    return f"{facts.st_size}-{facts.st_mtime_ns}-{psutil.boot_time():.0f}"
 
 
 class Cache:
+    """An entry may share files with the one that it builds on, by hard links. No file is ever changed."""
+
     def __init__(self, project: Path) -> None:
         self.folder = project / ".cache"
-        self._verified: set[tuple[Path, str]] = set()
+        self._digests: dict[tuple[int, str], str] = {}  # by inode and stamp
 
     def path(self, entry: Entry) -> Path:
         return self.folder / entry.stage / entry.name
 
     def is_intact(self, entry: Entry) -> bool:
-        content = (self.path(entry), entry.version)
-        if content not in self._verified and content_digest(self.path(entry)) == entry.version:
-            self._verified.add(content)
-        return content in self._verified
+        folder = self.path(entry)
+        try:
+            files = entry.files.items()
+            return folder.is_dir() and all(self._described(folder / name, was)[1] == was[1] for name, was in files)
+        except OSError:
+            return False
 
     def add(self, entry: Entry, save: Callable[[Path], object]) -> Entry:
         """Returns the entry with its version, and with its facts as they will read back from JSON."""
         with draft_in(self.folder / entry.stage) as draft:
             draft.mkdir()
             save(draft)
-            written = entry.model_copy(update={"version": content_digest(draft)})
+            files = {name: self._described(draft / name) for name in file_sizes(draft)}
+            version = digest({name: content for name, (_, content) in files.items()})
+            written = entry.model_copy(update={"version": version, "files": files})
             entry = Entry.model_validate_json(written.model_dump_json(fallback=lambda number: number.item()))
             remove(self.path(entry))
             draft.rename(self.path(entry))
-        self._verified.add((self.path(entry), entry.version))
         return entry
+
+    def _described(self, file: Path, was: tuple[str, str] | None = None) -> tuple[str, str]:
+        stamp = _stamp(file)
+        known = (file.stat().st_ino, stamp)
+        is_new = was is None and file.stat().st_nlink == 1  # another file may just have had its inode
+        if was and was[0] == stamp:
+            self._digests[known] = was[1]
+        elif is_new or known not in self._digests:
+            self._digests[known] = str(content_digest(file))
+        return stamp, self._digests[known]
 
     def passed(self, stage: str) -> Entry | None:
         """The stage's latest result, unless its latest attempt failed or was cut short."""

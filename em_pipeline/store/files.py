@@ -6,7 +6,7 @@ import json
 import logging
 import os
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
@@ -48,7 +48,11 @@ def draft_in(folder: Path) -> Iterator[Path]:
 
 
 def replace_file(path: Path, text: str) -> None:
+    """A file that exists keeps its permissions."""
     with draft_in(path.parent) as draft:
+        if path.exists():
+            draft.touch()
+            shutil.copymode(path, draft)
         draft.write_text(text, "utf-8")
         flush(draft)
         draft.replace(path)
@@ -66,6 +70,31 @@ def keep_only(folder: Path, names: Collection[str]) -> None:
     for child in list(folder.glob("*")):
         if child.name not in names:
             remove(child)
+
+
+def link_files(source: Path, target: Path, names: Collection[str]) -> None:
+    """Shares these files between two folders without copying them. One that the target has already stays as it is."""
+    for name in names:
+        if not (target / name).exists():
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            os.link(source / name, target / name, follow_symlinks=False)
+
+
+def file_sizes(folder: Path) -> dict[str, int]:
+    return {str(path.relative_to(folder)): path.stat().st_size for path in sorted(folder.rglob("*")) if path.is_file()}
+
+
+def first_to_merge(sizes: Sequence[int]) -> int:
+    """Of files from the oldest to the newest, where the run starts that should become one file.
+
+    A file is merged once the newer ones are half its size. So there are only a logarithm's worth of files, and a row
+    is rewritten only that often.
+    """
+    first, newer = len(sizes) - 1, sizes[-1]
+    while first > 0 and 2 * newer >= sizes[first - 1]:
+        first -= 1
+        newer += sizes[first]
+    return first
 
 
 @contextmanager

@@ -1,24 +1,30 @@
 """The record log: (source, id, sequence, origin, row or tombstone), where the highest sequence is the current record.
 
-It is kept as segments, which are Parquet files that never change: one for each partition, and one for each source's own
-table. A source's segment holds only the source's last word on each id, since no correction can bring back an earlier
-one. A row keeps its sequence while the source leaves it alone, so a source that stands still never undoes a partition.
+It is kept as segments: one for each partition, and one for each source's own table. A source's segment holds only the
+source's last word on each id, since no correction can bring back an earlier one. A row keeps its sequence while the
+source leaves it alone, so a source that stands still never undoes a partition. Partitions' segments come to share
+files, in which their sequences tell them apart, so that a source has only a few files however many partitions it had.
 A log is a value: each change returns a new one, which counts only once a generation names it.
 """
 
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
-from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import BaseModel
 
-from em_pipeline.core.errors import PipelineError
-from em_pipeline.reading.identity import copy_order, renamed_columns
-from em_pipeline.records.table import Records
-from em_pipeline.store.files import content_digest, draft_in, flush
+from em_pipeline.reading.identity import copy_order, renamed_columns, same_rows
+from em_pipeline.reading.values import TEXT
+from em_pipeline.store.data_files import DataFiles
+from em_pipeline.store.erased import Erased
+from em_pipeline.store.files import first_to_merge
 
-ROW = "row."  # a segment has the columns id, sequence and deleted, and the user's own under this prefix
+ROW = "row."  # a segment has the columns of MARKS, and the user's own under this prefix
+MARKS = ["id", "sequence", "deleted"]
 
 
 class Snapshot(BaseModel):
@@ -34,43 +40,61 @@ class Snapshot(BaseModel):
         return [column for column in self.columns if column != self.id_column]
 
 
-class Segment(BaseModel):
+class Segment(BaseModel, frozen=True):
     source: str
     partition: str | None  # the origin: None for the source's own table
     sequence: int
     file: str
+    rows: int
     content: str | None = None  # names the file that a partition was applied from
 
 
-class LogIndex(BaseModel):
+class LogIndex(BaseModel, frozen=True):
     snapshots: dict[str, Snapshot] = {}
     segments: list[Segment] = []
     next_sequence: int = 1
+    erased: dict[str, list[Erased]] = {}  # by source
+    former_names: list[str] = []  # of sources that were renamed
+
+    @property
+    def files(self) -> set[str]:
+        return {segment.file for segment in self.segments}
 
 
-class RecordLog:
-    def __init__(self, folder: Path, index: LogIndex, read: dict[str, pd.DataFrame] | None = None) -> None:
-        self.folder = folder
+class Log:
+    def __init__(self, data: DataFiles, index: LogIndex) -> None:
+        self.data = data
         self.index = index
-        self._read = {} if read is None else read  # segments in memory, shared with the logs made from this one
-
-    @cached_property
-    def records(self) -> Records:
-        return self._live(self._latest)
-
-    @property
-    def arrived(self) -> Records:
-        """The current records that came in a partition."""
-        sequences = [segment.sequence for segment in self.index.segments if segment.partition is not None]
-        return self._live({source: rows[rows["sequence"].isin(sequences)] for source, rows in self._latest.items()})
-
-    @property
-    def seen_ids(self) -> dict[str, pd.Index]:
-        """Each source's ids, those of deleted records included."""
-        return {source: latest.index for source, latest in self._latest.items()}
 
     def segment(self, source: str, partition: str | None) -> Segment | None:
         return next((old for old in self.index.segments if (old.source, old.partition) == (source, partition)), None)
+
+    def current(self, source: str, ids: pd.Index | None = None) -> pd.DataFrame:
+        """The source's current rows, or those with these ids, in the columns of its last table."""
+        latest = self._latest(source, ids)
+        live = latest[~latest["deleted"]] if latest["deleted"].any() else latest
+        return _rows(live).reindex(columns=self.index.snapshots[source].attributes).fillna("").astype("str")
+
+    def marks(self, source: str, ids: pd.Index) -> pd.DataFrame:
+        """The `sequence` and `deleted` of each of these ids that the source has ever had."""
+        return self._latest(source, ids, MARKS)
+
+    def ids_ever(self, source: str) -> pa.ChunkedArray:
+        """With repeats, and with those of deleted records."""
+        columns = [self.data.read(file, ["id"])["id"].cast(TEXT) for file in _files(self._segments_of(source))]
+        return pa.chunked_array([chunk for column in columns for chunk in column.chunks], TEXT)
+
+    @cached_property
+    def seen_ids(self) -> dict[str, pd.Index]:
+        """Each source's distinct `ids_ever`."""
+        return {source: pd.Index(self.ids_ever(source).unique(), dtype="str") for source in self.index.snapshots}
+
+    def ids_written_since(self, before: "Log", source: str) -> pd.Index:
+        """Of the source's records, those that may differ between the two logs."""
+        now, then = ({_identity(old): old for old in log._segments_of(source)} for log in (self, before))
+        differing = [(now | then)[identity] for identity in now.keys() ^ then.keys()]
+        ids = [self._entries_of(segment, MARKS).index for segment in differing]
+        return pd.Index([], dtype="str").append(ids).unique()
 
     def own_rows(self, source: str) -> pd.DataFrame:
         """The source's table as it was last read."""
@@ -82,7 +106,7 @@ class RecordLog:
     def known_rows(self, source: str) -> pd.DataFrame:
         """The source's own rows and then its partitions', current or not, in the columns of its last table."""
         own = self.own_rows(source)
-        parts = [own, *(_rows(self._entries_of(segment)) for segment in self._partitions_of(source))]
+        parts = [own, *(_rows(self._read(file)) for file in _files(self._partitions_of(source)))]
         rows = pd.concat(part.iloc[copy_order(part.index)] for part in parts)[own.columns].fillna("").astype("str")
         return rows[~rows.assign(**{"": rows.index}).duplicated()] if len(parts) > 1 else rows
 
@@ -90,102 +114,140 @@ class RecordLog:
         """Whether the segment has the last word on each of its ids."""
         if segment.source not in self.index.snapshots:
             return False
-        latest = self._latest[segment.source]["sequence"]
-        return bool((latest[self._entries_of(segment).index] == segment.sequence).all())
+        latest = self.marks(segment.source, self._entries_of(segment, MARKS).index)
+        return bool((latest["sequence"] == segment.sequence).all())
 
-    def with_snapshot(self, source: str, rows: pd.DataFrame, snapshot: Snapshot) -> "RecordLog":
+    def with_snapshot(self, source: str, rows: pd.DataFrame, snapshot: Snapshot) -> Self:
         """Takes in a source's table, indexed by id. Only its differences from its previous one get a new sequence."""
         sequence, log = self.index.next_sequence, self
         entries = _entries(rows.sort_index(), sequence, deleted=False)
         if previous := self.segment(source, None):
             renamed = renamed_columns(self.own_rows(source), rows, by_id=True)
-            log = self._with_partitions_renamed(source, renamed)
+            for file in _files(self._partitions_of(source)) if renamed else []:  # partitions follow the columns
+                log = log._with_files_replaced(source, [file], _renamed(self._read(file), renamed))
             old = _renamed(self._entries_of(previous), renamed)
-            live = old[~old["deleted"]].sort_index()
+            live = old[~old["deleted"]]
             # A column that was added or dropped is no news about a record.
             shared = [column for column in entries.columns if column.startswith(ROW) and column in old.columns]
-            places = Records({source: entries[shared]}).unchanged_since(Records({source: live[shared]}))
-            entries["sequence"] = np.append(live["sequence"], sequence)[places]
+            entries["sequence"] = np.append(live["sequence"], sequence)[same_rows(entries[shared], live[shared])]
             gone = old.loc[entries.index.get_indexer(old.index) < 0, ["sequence", "deleted"]]
             if len(gone):
                 gone = gone.assign(sequence=gone["sequence"].where(gone["deleted"], sequence), deleted=True)
                 entries = pd.concat([entries, gone])
         log = log._with_segment(source, None, sequence, entries)
-        log.index.snapshots[source] = snapshot
-        return log
+        return log._with(snapshots=log.index.snapshots | {source: snapshot})
 
     def with_partition(
         self, source: str, partition: str, rows: pd.DataFrame, deleted: np.ndarray, content: str | None = None
-    ) -> "RecordLog":
+    ) -> Self:
         """Takes in a partition's rows, indexed by distinct ids. A known partition is corrected, at its old sequence."""
-        previous = self.segment(source, partition)
-        sequence = previous.sequence if previous else self.index.next_sequence
-        return self._with_segment(source, partition, sequence, _entries(rows, sequence, deleted), content)
+        log, sequence = self, self.index.next_sequence
+        if previous := self.segment(source, partition):
+            sequence, shared = previous.sequence, self._read(previous.file)
+            log = log._with_files_replaced(source, [previous.file], shared[shared["sequence"] != sequence])
+        log = log._with_segment(source, partition, sequence, _entries(rows, sequence, deleted), content)
+        return log._compacted(source)
 
-    def with_sources(self, sources: list[str]) -> "RecordLog":
+    def with_sources(self, sources: list[str]) -> Self:
         """Leaves out every other source. One that has partitions keeps its segments, in case it comes back."""
-        index = self.index.model_copy(deep=True)
-        kept = {*sources, *(segment.source for segment in index.segments if segment.partition is not None)}
-        index.snapshots = {source: snapshot for source, snapshot in index.snapshots.items() if source in sources}
-        index.segments = [segment for segment in index.segments if segment.source in kept]
-        return RecordLog(self.folder, index, self._read)
+        kept = {*sources, *(segment.source for segment in self.index.segments if segment.partition is not None)}
+        return self._with(
+            snapshots={source: snapshot for source, snapshot in self.index.snapshots.items() if source in sources},
+            segments=[segment for segment in self.index.segments if segment.source in kept],
+        )
 
-    def _live(self, entries: dict[str, pd.DataFrame]) -> Records:
-        tables = {}
-        for source, latest in entries.items():
-            live = latest[~latest["deleted"]] if latest["deleted"].any() else latest
-            tables[source] = _rows(live).reindex(columns=self.index.snapshots[source].attributes).fillna("")
-        return Records({source: table.astype("str") for source, table in tables.items()})
-
-    def _partitions_of(self, source: str) -> list[Segment]:
-        return [old for old in self.index.segments if old.source == source and old.partition is not None]
-
-    def _with_partitions_renamed(self, source: str, renamed: dict[str, str]) -> "RecordLog":
-        """The source's partitions follow its columns to their new names."""
-        log = self
-        for segment in self._partitions_of(source) if renamed else []:
-            entries = _renamed(self._entries_of(segment), renamed)
-            log = log._with_segment(source, segment.partition, segment.sequence, entries, segment.content)
+    def with_erased(self, source: str, erased: list[Erased]) -> Self:
+        """Every entry of these records becomes a tombstone without values."""
+        known = dict.fromkeys([*self.index.erased.get(source, []), *erased])
+        log = self._with(erased=self.index.erased | {source: list(known)})
+        for file in _files(self._segments_of(source)):
+            entries = self._read(file)
+            if (held := entries.index.isin([record.id for record in erased])).any():
+                kept, gone = entries[~held], entries.loc[held, ["sequence"]].assign(deleted=True)
+                log = log._with_files_replaced(source, [file], pd.concat([kept, gone]))
         return log
+
+    def with_contents(self, contents: Mapping[tuple[str, str], str]) -> Self:
+        """For partitions whose archived files were rewritten: the new content, by key and old content."""
+        segments = [
+            old.model_copy(update={"content": contents.get((old.partition or "", old.content or ""), old.content)})
+            for old in self.index.segments
+        ]
+        return self._with(segments=segments)
+
+    def with_source_renamed(self, old: str, new: str) -> Self:
+        moved = {old: new}
+        return self._with(
+            former_names=[*self.index.former_names, old],
+            snapshots={moved.get(source, source): table for source, table in self.index.snapshots.items()},
+            erased={moved.get(source, source): records for source, records in self.index.erased.items()},
+            segments=[
+                one.model_copy(update={"source": new}) if one.source == old else one for one in self.index.segments
+            ],
+        )
+
+    def _with(self, **changes: object) -> Self:
+        return type(self)(self.data, self.index.model_copy(update=changes))
 
     def _with_segment(
         self, source: str, partition: str | None, sequence: int, entries: pd.DataFrame, content: str | None = None
-    ) -> "RecordLog":
-        with draft_in(self.folder) as draft:
-            entries.to_parquet(draft, index=True)
-            flush(draft)
-            file = draft.replace(self.folder / f"{content_digest(draft)}.parquet").name
-        flush(self.folder)
-        self._read[file] = entries
-        index = self.index.model_copy(deep=True)
-        previous = self.segment(source, partition)
-        index.segments = [segment for segment in index.segments if segment != previous]
-        index.segments.append(
-            Segment(source=source, partition=partition, sequence=sequence, file=file, content=content)
+    ) -> Self:
+        written = self.data.write(entries).model_dump()
+        segment = Segment(source=source, partition=partition, sequence=sequence, content=content, **written)
+        others = [old for old in self.index.segments if (old.source, old.partition) != (source, partition)]
+        return self._with(segments=[*others, segment], next_sequence=max(self.index.next_sequence, sequence + 1))
+
+    def _with_files_replaced(self, source: str, files: Collection[str], entries: pd.DataFrame) -> Self:
+        moved = {"file": self.data.write(entries).file}
+        return self._with(
+            segments=[
+                old.model_copy(update=moved) if old.source == source and old.file in files else old
+                for old in self.index.segments
+            ]
         )
-        index.next_sequence = max(index.next_sequence, sequence + 1)
-        return RecordLog(self.folder, index, self._read)
 
-    @cached_property
-    def _latest(self) -> dict[str, pd.DataFrame]:
-        """For each source, the entry with the highest sequence for each id."""
-        latest = {}
-        for source in self.index.snapshots:
-            parts = [self._entries_of(segment) for segment in self.index.segments if segment.source == source]
-            if len(parts) == 1:
-                latest[source] = parts[0]
-            else:
-                entries = pd.concat(parts).sort_values("sequence", kind="stable")
-                latest[source] = entries[~entries.index.duplicated(keep="last")]
-        return latest
+    def _compacted(self, source: str) -> Self:
+        sizes: dict[str, int] = {}
+        for segment in self._partitions_of(source):
+            sizes[segment.file] = sizes.get(segment.file, 0) + segment.rows
+        newest = list(sizes)[first_to_merge(list(sizes.values())) :]
+        if len(newest) == 1:
+            return self
+        return self._with_files_replaced(source, newest, pd.concat(map(self._read, newest)))
 
-    def _entries_of(self, segment: Segment) -> pd.DataFrame:
-        if segment.file not in self._read:
-            path = self.folder / segment.file
-            if content_digest(path) != path.stem:
-                raise PipelineError(f"{path}, part of the record log, is missing or damaged. Restore it from a backup.")
-            self._read[segment.file] = pd.read_parquet(path)
-        return self._read[segment.file]
+    def _segments_of(self, source: str) -> list[Segment]:
+        return [old for old in self.index.segments if old.source == source]
+
+    def _partitions_of(self, source: str) -> list[Segment]:
+        return [old for old in self._segments_of(source) if old.partition is not None]
+
+    def _latest(self, source: str, ids: pd.Index | None, columns: list[str] | None = None) -> pd.DataFrame:
+        """The entry with the highest sequence for each id."""
+        parts = [self._read(file, columns, ids) for file in _files(self._segments_of(source))]
+        if not self._partitions_of(source):
+            return parts[0]
+        entries = pd.concat(parts).sort_values("sequence", kind="stable")
+        return entries[~entries.index.duplicated(keep="last")]
+
+    def _entries_of(self, segment: Segment, columns: list[str] | None = None) -> pd.DataFrame:
+        entries = self._read(segment.file, columns)
+        return entries if segment.partition is None else entries[entries["sequence"] == segment.sequence]
+
+    def _read(self, file: str, columns: list[str] | None = None, ids: pd.Index | None = None) -> pd.DataFrame:
+        if ids is None:
+            return self.data.read(file, columns).to_pandas()
+        wanted = pc.is_in(self.data.read(file, ["id"])["id"], pa.array(ids, TEXT))
+        # Where none of the ids is, the values need not be read.
+        return self.data.read(file, columns if pc.any(wanted).as_py() else MARKS).filter(wanted).to_pandas()
+
+
+def _files(segments: Iterable[Segment]) -> list[str]:
+    return list(dict.fromkeys(segment.file for segment in segments))
+
+
+def _identity(segment: Segment) -> tuple[object, ...]:
+    """Compaction moves a partition's entries without changing them."""
+    return (segment.file,) if segment.partition is None else (segment.sequence, segment.content or segment.file)
 
 
 def _entries(rows: pd.DataFrame, sequence: int, deleted: bool | np.ndarray) -> pd.DataFrame:

@@ -6,7 +6,7 @@ applied. Only the record log says that, in the same commit that publishes the re
 
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import count
@@ -18,7 +18,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from em_pipeline.core.errors import PipelineError, suggestion
 from em_pipeline.reading.limits import check_size
 from em_pipeline.store.files import content_digest, draft_in, flush, locked, remove, replace_file
-from em_pipeline.store.log import LogIndex, RecordLog
+from em_pipeline.store.log import Log, LogIndex
 
 MAX_NAME_BYTES = 200
 
@@ -90,7 +90,7 @@ class Ledger:
         self,
         source: str,
         file: Path,
-        log: RecordLog | None,
+        log: Log | None,
         offsets: Mapping[str, int] | None = None,
         marks: Mapping[str, str] | None = None,
     ) -> Partition:
@@ -140,7 +140,41 @@ class Ledger:
                 if (partition.key, partition.content) == (refused.key, refused.content):  # else corrected meanwhile
                     partition.refusal = reason
 
-    def _is_overtaken(self, partition: Partition, partitions: list[Partition], log: RecordLog | None) -> bool:
+    def files_of(self, source: str) -> list[Path]:
+        """Every version of the source's partitions that the archive holds."""
+        partitions = self.read()
+        folders = {Path(name).parent for old in partitions if old.source == source for name in (old.key, old.file)}
+        others = {self.folder / name for old in partitions if old.source != source for name in (old.key, old.file)}
+        return sorted({file for folder in folders for file in (self.folder / folder).glob("*")} - others)
+
+    def rewrite(self, archived: Path, write: Callable[[Path], object] | None) -> dict[tuple[str, str], str]:
+        """Puts what `write` writes, as Parquet, in place of an archived file, or only removes that.
+
+        Returns its partition's new content, by key and old content.
+        """
+        name, contents = str(archived.relative_to(self.folder)), {}
+        with self._editing() as partitions, draft_in(self.folder) as draft:
+            if write:
+                write(draft)
+                content = str(content_digest(draft))
+                wanted = Path(name if name.endswith(".parquet") else f"{name}.parquet")
+                new = name if name == str(wanted) else _free_name(str(wanted.parent), wanted.name, partitions)
+                self._archive(draft, new)
+                for partition in (old for old in partitions if old.file == name):
+                    contents[partition.key, partition.content] = content
+                    partition.file, partition.content = new, content
+        if not write or new != name:
+            remove(archived)
+        return contents
+
+    def rename_source(self, old: str, new: str) -> None:
+        """Keys and files keep their names, by which Dagster and changes.csv know them."""
+        with self._editing() as partitions:
+            for partition in partitions:
+                if partition.source == old:
+                    partition.source = new
+
+    def _is_overtaken(self, partition: Partition, partitions: list[Partition], log: Log | None) -> bool:
         """Whether anything since, or still to come, may have changed a record that the partition wrote."""
         if content_digest(self.path(partition)) not in (partition.content, None):  # mended where it lies
             return True

@@ -6,7 +6,7 @@ run, without waiting, until the commit. TRUNCATE or a rename would show an open 
 MySQL commits at every change to a table's shape, so those changes come before the first row and after the last.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import pandas as pd
 import pyarrow as pa
@@ -23,8 +23,10 @@ LOCK_SECONDS = 300
 TYPES: dict[str, type[sa.types.TypeEngine]] = {"i": sa.BigInteger, "u": sa.BigInteger, "f": sa.Double, "b": sa.Boolean}
 
 
-def publish_tables(url: str, tables: Mapping[str, pd.DataFrame], schema: str | None = None) -> None:
-    """Blank text becomes NULL."""
+def publish_tables(
+    url: str, tables: Mapping[str, pd.DataFrame], schema: str | None = None, emptied: Collection[str] = ()
+) -> None:
+    """Blank text becomes NULL. `emptied` are tables of earlier runs that are no longer published."""
     with transaction(url, "publish the results", writes=True) as connection:
         if connection.dialect.name == "postgresql":
             connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'")
@@ -32,12 +34,17 @@ def publish_tables(url: str, tables: Mapping[str, pd.DataFrame], schema: str | N
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(REGISTER))))
             if schema and not sa.inspect(connection).has_schema(schema):
                 connection.execute(sa.schema.CreateSchema(schema))
+        if connection.dialect.name == "sqlite":  # or a deleted row's bytes would stay in the file
+            connection.exec_driver_sql("PRAGMA secure_delete = ON")
         metadata = sa.MetaData(schema=schema)
         _claim(connection, metadata, list(map(short_name, tables)))
         prepared = [_prepare(connection, metadata, short_name(name), frame) for name, frame in tables.items()]
         for table, frame, _ in prepared:
             connection.execute(table.delete())
             _fill(connection, table, frame)
+        for name in map(short_name, emptied):
+            if _is_ours(connection, metadata, name):
+                connection.execute(sa.Table(name, metadata).delete())
         for table, _, obsolete in prepared:
             _drop_columns(connection, table, obsolete)
 
@@ -55,6 +62,12 @@ def _claim(connection: sa.Connection, metadata: sa.MetaData, names: list[str]) -
             )
     for name in new:
         connection.execute(register.insert().values(name=name))
+
+
+def _is_ours(connection: sa.Connection, metadata: sa.MetaData, name: str) -> bool:
+    register, key = sa.Table(REGISTER, metadata), name_key(connection.dialect.name)
+    is_registered = key(name) in map(key, connection.scalars(register.select()))
+    return is_registered and sa.inspect(connection).has_table(name, metadata.schema)
 
 
 def _prepare(

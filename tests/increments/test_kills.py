@@ -38,9 +38,9 @@ KEPT_MODELS = ("fine_tuned_model", "tuned_threshold")
 BEFORE_THE_COMMIT = [
     "/store/partitions/crm/",
     "/ledger.json",
-    "/store/log/",
+    "/store/data/",
     *(f"/.cache/{stage.name}/3-" for stage in AFTER_RECORDS if stage.format and stage.name not in KEPT_MODELS),
-    "/output/neighbours.csv",
+    "/neighbours.csv",
     "/store/current",
 ]
 
@@ -53,7 +53,7 @@ def results(folder):
 def test_a_kill_at_any_stage_ends_as_an_undisturbed_apply_does(project, tmp_path):
     rows = [person(project, 0, _deleted="true"), person(project, 1, email="new"), person(project, 2, id="copy")]
     file, before = write(tmp_path / "day.csv", *rows), contents(project.folder / "output")
-    places = [*BEFORE_THE_COMMIT, "manifest.json"]  # the last is removed with the oldest generation, after the commit
+    places = [*BEFORE_THE_COMMIT, "/manifests/1-"]  # the oldest generation is removed after the commit
     command = [sys.executable, "-c", KILL_AT_EACH_PLACE, project.folder, file, *places]
     said = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
     assert said.count(f"exit -{int(signal.SIGKILL)}") == len(places), said

@@ -5,7 +5,9 @@ from em_pipeline import PipelineError
 from em_pipeline.config.model import Expectation, Source
 from em_pipeline.engine.partition_rows import read_rows
 from em_pipeline.reading.ids import keyed
-from em_pipeline.store.log import LogIndex, RecordLog, Snapshot
+from em_pipeline.records.log import RecordLog
+from em_pipeline.store.data_files import DataFiles
+from em_pipeline.store.log import LogIndex, Snapshot
 
 SOURCE = Snapshot(version="", id_column="id", columns=["id", "full_name", "age"], rows=9)
 EXPECTATIONS = [
@@ -19,7 +21,7 @@ def rows(tmp_path):
     def read(text, name="day.csv", source=SOURCE, streamed=False, accept=False, encoding=None):
         (tmp_path / name).write_text(text, encoding or "utf-8")
         table = keyed(pd.DataFrame("0042", [0], source.columns, dtype="str"), source.id_column)
-        log = RecordLog(tmp_path / "log", LogIndex()).with_snapshot("people", table, source)
+        log = RecordLog(DataFiles(tmp_path / "log"), LogIndex()).with_snapshot("people", table, source)
         settings = Source(path="", expectations=EXPECTATIONS, encoding=encoding)
         return read_rows(tmp_path / name, "people", log, settings, streamed, accept)
 

@@ -2,8 +2,6 @@ import pytest
 
 from em_pipeline import Project
 from em_pipeline.core.errors import PipelineError
-from em_pipeline.engine import fitted
-from em_pipeline.scoring.scorer import Scorer
 from tests.projects import contents, edit, entity_ids, invoke, read
 
 
@@ -29,15 +27,6 @@ def test_a_warm_project_sees_the_next_run(folder):
     edit(folder / "crm.csv", lambda table: table.set_index("id").T.assign(new=record).T.reset_index(names="id"))
     Project(folder).run()
     assert project.lookup(record)["id"].tolist() == ["new"]
-
-
-def test_results_of_another_release_serve_lookups_before_the_next_run(folder, monkeypatch):
-    record = read(folder / "crm.csv").iloc[0].to_dict() | {"city": ""}
-    expected = Project(folder).lookup(record)
-    monkeypatch.setattr(fitted, "RELEASE", "a later one")
-    monkeypatch.setattr(Scorer, "load", lambda folder: Scorer())  # one that cannot score today's features
-    assert len(expected) == 1
-    assert Project(folder).lookup(record).equals(expected)
 
 
 def test_the_command(folder):

@@ -12,6 +12,7 @@ from em_pipeline import Project
 from em_pipeline.engine.pipeline import AFTER_RECORDS, stages
 from em_pipeline.engine.run import open_run
 from em_pipeline.engine.stage import Result
+from em_pipeline.engine.stages import resolution
 from em_pipeline.engine.stages.inputs import labels, log_facts, records
 from em_pipeline.engine.stages.sources import raw_tables
 from em_pipeline.resources.instance import PROJECT_TAG, open_instance
@@ -151,3 +152,14 @@ def test_old_state_is_pruned(folder):
             checked = connection.exec_driver_sql("select run_id from asset_check_executions").scalars()
             assert set(checked) == set(instance.get_run_ids())
     assert (folder / "output/notes.txt").read_text() == "mine"
+
+
+def test_a_new_version_of_a_stage_computes_it_and_what_follows_but_nothing_before_it(folder):
+    stage, version = resolution.match_relation, resolution.match_relation.version
+    try:
+        object.__setattr__(stage, "version", "later")
+        again = computed(materialize(folder))
+    finally:
+        object.__setattr__(stage, "version", version)
+    assert again >= {"match_relation", "output_files"}
+    assert again <= {"match_relation", "entities", "golden_records", "report", "output_files"}

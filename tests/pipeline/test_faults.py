@@ -39,11 +39,12 @@ for copy, place in enumerate(wanted):
     print("exit", os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
 """
 PLACES = [
-    "/store/log/",
+    "/store/data/",
     "/.cache/embeddings/",
     "/.cache/entities/",
-    "/output/golden.csv",
-    "/generations/2",
+    "/golden.csv",
+    "/store/results/2-",
+    "/store/manifests/",
     "/store/current",
 ]
 
@@ -185,11 +186,11 @@ def test_a_copy_that_followed_the_links_still_works(folder, tmp_path):
 def test_a_copy_without_its_links_opens_whole(folder, links):
     (folder / "output/notes.txt").write_text("mine")
     expected = contents(folder / "output")
-    for link in (folder / "output", folder / "store/current"):
-        target = link.readlink()
-        link.unlink()
-        if links == "files":
-            link.write_text(str(target))
+    target = (folder / "output").readlink()
+    (folder / "output").unlink()
+    if links == "files":
+        (folder / "output").write_text(str(target))
+    assert len(Project(folder).published().table("entities")) == expected["entities.csv"].count(b"\n") - 1
     if links == "output made anew":
         (folder / "output").mkdir()
         (folder / "output/more.txt").write_bytes(expected.setdefault("more.txt", b"mine too"))
@@ -197,11 +198,18 @@ def test_a_copy_without_its_links_opens_whole(folder, links):
     assert contents(folder / "output") == expected
 
 
-@pytest.mark.parametrize("name", ["manifest.json", "entity_ids.parquet"])
-def test_damaged_ids_are_never_handed_out_afresh(folder, name):
-    (folder / "store/current" / name).write_text("damaged")
-    replace_a_record(folder)
-    with pytest.raises(PipelineError, match=f"{name} is missing or damaged"):
+@pytest.mark.parametrize("lost", ["pointer", "manifest", "entity ids"])
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_text("damaged")], ids=["gone", "damaged"])
+def test_damaged_ids_are_never_handed_out_afresh(folder, lost, damage):
+    store = Project(folder).store
+    path = {
+        "pointer": folder / "store/current.json",
+        "manifest": next((folder / "store/manifests").iterdir()),
+        "entity ids": store.data.folder / store.manifest().entity_ids[0].file,
+    }[lost]
+    damage(path)
+    shutil.rmtree(folder / ".cache/entities")
+    with pytest.raises(PipelineError, match=f"{path.name}.* is missing or damaged"):
         Project(folder).run()
 
 

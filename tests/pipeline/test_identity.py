@@ -11,8 +11,10 @@ from em_pipeline.config.model import Guards
 from em_pipeline.quality.guards import guard_ids, id_turnover
 from em_pipeline.reading.identity import renamed_columns, with_known_ids
 from em_pipeline.reading.ids import keyed
+from em_pipeline.records.log import RecordLog
 from em_pipeline.store.answers import Answer
-from em_pipeline.store.log import LogIndex, RecordLog, Snapshot
+from em_pipeline.store.data_files import DataFiles
+from em_pipeline.store.log import LogIndex, Snapshot
 from tests.increments.arriving import states
 from tests.projects import configure, contents, edit, entity_ids, invoke, read
 
@@ -37,7 +39,7 @@ def refreshed(log, table):
 def test_partitions_follow_the_columns(tmp_path, change):
     table = PEOPLE.set_axis(list("1234"))
     arrived = pd.DataFrame([["", "", ""], ["Di", "Rome", "n"]], ["1", "5"], table.columns)
-    log = refreshed(RecordLog(tmp_path, LogIndex()), table).with_partition(
+    log = refreshed(RecordLog(DataFiles(tmp_path), LogIndex()), table).with_partition(
         "a", "p", arrived, np.array([True, False]), "c"
     )
     log = refreshed(log, RESHAPED[change](table))
@@ -55,7 +57,7 @@ def test_rows_without_ids_keep_the_ones_they_were_given(change):
 
 def test_a_column_that_a_partition_brought_shows_once_the_source_has_it(tmp_path):
     table = PEOPLE.set_axis(list("1234"))
-    log = refreshed(RecordLog(tmp_path, LogIndex()), table)
+    log = refreshed(RecordLog(DataFiles(tmp_path), LogIndex()), table)
     log = log.with_partition("a", "p", table[:1].assign(note="early"), np.array([False]))
     assert "note" not in log.records.tables["a"]
     assert refreshed(log, table.assign(note="late")).records.tables["a"]["note"].tolist() == ["early", *["late"] * 3]
@@ -120,7 +122,7 @@ def test_a_renamed_source_is_stopped_and_the_advice_works(folder):
     before = contents(folder / "output")
     (folder / "crm.csv").rename(folder / "customers.csv")
     configure(folder, sources={"customers": "customers.csv", "shop": "shop.csv"})
-    with pytest.raises(PipelineError, match=r"no longer has the source crm.*put the old name back"):
+    with pytest.raises(PipelineError, match=r"no longer has the source crm.*rename-source"):
         Project(folder).run()
     configure(folder, sources={"crm": "customers.csv", "shop": "shop.csv"})
     Project(folder).run()

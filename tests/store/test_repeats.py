@@ -5,7 +5,9 @@ import pytest
 
 from em_pipeline.config.model import Source
 from em_pipeline.engine.partition_rows import read_rows
-from em_pipeline.store.log import LogIndex, RecordLog, Snapshot
+from em_pipeline.records.log import RecordLog
+from em_pipeline.store.data_files import DataFiles
+from em_pipeline.store.log import LogIndex, Snapshot
 from em_pipeline.store.partitions import Ledger
 
 DELETE, ADD, OTHER = "id,_deleted\n1,true\n", "id,name\n1,Ann\n", "id,name\n2,Bo\n"
@@ -13,7 +15,7 @@ DELETE, ADD, OTHER = "id,_deleted\n1,true\n", "id,name\n1,Ann\n", "id,name\n2,Bo
 
 class Store:
     def __init__(self, folder):
-        self.folder, self.ledger, self.log = folder, Ledger(folder), RecordLog(folder / "log", LogIndex())
+        self.folder, self.ledger, self.log = folder, Ledger(folder), RecordLog(DataFiles(folder / "log"), LogIndex())
         self.refresh("Ann")
 
     def refresh(self, name):

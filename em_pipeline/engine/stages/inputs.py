@@ -14,13 +14,14 @@ from em_pipeline.engine.stages.sources import raw_tables, snapshot_of
 from em_pipeline.quality.checks import CONSISTENT, IDS_KNOWN, PAIR, check_labels
 from em_pipeline.quality.guards import SOURCES_KEPT, guard_sources
 from em_pipeline.reading.pairs import read_pairs
+from em_pipeline.records.log import RecordLog
 from em_pipeline.store.cache import Entry
 from em_pipeline.store.files import content_digest, digest
-from em_pipeline.store.log import LogIndex, RecordLog
+from em_pipeline.store.log import LogIndex
 
 LOG = Format(
     save=lambda log, folder: (folder / "log.json").write_text(log.index.model_dump_json(), "utf-8"),
-    load=lambda folder, project: project.store.log(LogIndex.model_validate_json((folder / "log.json").read_bytes())),
+    load=lambda folder, project: project.log(LogIndex.model_validate_json((folder / "log.json").read_bytes())),
 )
 
 
@@ -31,11 +32,11 @@ def _guard_records(run: Run, _: Entry) -> list[Check]:
 @stage(group="sources", kinds={"parquet"}, format=LOG, inputs=raw_tables, rules=[SOURCES_KEPT], guard=_guard_records)
 def records(run: Run) -> Result[RecordLog]:
     """One row a current record of any source: its newest version in the record log, unless that is a deletion."""
-    log = (run.before.log if run.before else run.project.store.log(LogIndex())).with_sources(list(run.config.sources))
+    log = (run.before.log if run.before else run.project.log(LogIndex())).with_sources(list(run.config.sources))
     for source, raw in zip(run.config.sources, raw_tables(run.project), strict=True):
         if (snapshot := snapshot_of(run.entry(raw))) != log.index.snapshots.get(source):
             log = log.with_snapshot(source, run[raw], snapshot)
-    run.project.store.prune_log(keep=[log.index])
+    run.project.store.prune(keep=log.index.files)
     return Result(log, log_facts(log))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from em_pipeline.core.pairs import distinct, from_keys, pair_keys
-from em_pipeline.engine.fit import earlier, keeps_models, keeps_schema, model_key, schema_key, unchanged_records
+from em_pipeline.engine.fit import earlier, model_key, schema_key
 from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import ARRAY, FRAME, Format, Result, stage, table_facts
@@ -15,6 +15,8 @@ from em_pipeline.engine.stages.graph_model import graph_model, proposed_pairs
 from em_pipeline.engine.stages.inputs import labels, records
 from em_pipeline.quality.checks import FINITE, RECALL, check_candidate_recall, check_embeddings
 from em_pipeline.records.table import Earlier
+from em_pipeline.scoring.prior import SHIPPED
+from em_pipeline.store.files import content_digest
 from em_pipeline.thresholds.tuning import Threshold, tune_threshold
 
 if TYPE_CHECKING:
@@ -61,16 +63,14 @@ THRESHOLD = Format(
 )
 
 
-@stage(group="matching", kinds={"pandas"}, format=SERIALIZED, inputs=[records], depends_on=schema_key)
+@stage(group="matching", kinds={"pandas"}, format=SERIALIZED, incremental=True, inputs=[records], depends_on=schema_key)
 def serialized_records(run: Run) -> Result["Serialized"]:
     """One row a record, in the form that is compared: its columns aligned between sources, its values normalized."""
     from em_pipeline.records.inference import infer_schema
     from em_pipeline.records.serialized import serialize
 
     current, settings = run[records].records, run.project.settings
-    known: Earlier[Serialized] | None = None
-    if run.before and keeps_schema(run):
-        known = Earlier(run.before[serialized_records], run.once(unchanged_records))
+    known = earlier(run, serialized_records)
     schema = known.result.schema if known else infer_schema(current, settings)
     facts = {
         "rows": len(current),
@@ -84,9 +84,10 @@ def serialized_records(run: Run) -> Result["Serialized"]:
     group="matching",
     kinds={"pytorch"},
     format=ENCODER,
+    incremental=True,
     inputs=[serialized_records, labels],
     depends_on=model_key,
-    stands=keeps_models,
+    stands=True,
     doing="Tuning the encoder",
 )
 def fine_tuned_model(run: Run) -> Result["Encoder"]:
@@ -101,6 +102,7 @@ def fine_tuned_model(run: Run) -> Result["Encoder"]:
     group="matching",
     kinds={"numpy"},
     format=ARRAY,
+    incremental=True,
     inputs=[serialized_records, fine_tuned_model],
     rules=[FINITE],
 )
@@ -127,6 +129,7 @@ def _proposed_by_graph(run: Run) -> pd.DataFrame | None:
     group="matching",
     kinds={"faiss"},
     format=FRAME,
+    incremental=True,
     inputs=[serialized_records, embeddings, graph_model, labels],
     depends_on=model_key,
     rules=[RECALL],
@@ -150,6 +153,8 @@ def candidate_pairs(run: Run) -> Result[pd.DataFrame]:
     group="matching",
     kinds={"python"},
     format=SCORED,
+    version=f"1-{content_digest(SHIPPED)}",
+    incremental=True,
     inputs=[serialized_records, embeddings, candidate_pairs, labels],
     depends_on=model_key,
     doing="Scoring the pairs",
@@ -175,9 +180,10 @@ def pair_scores(run: Run) -> Result[Scored]:
     group="matching",
     kinds={"python"},
     format=THRESHOLD,
+    incremental=True,
     inputs=[pair_scores, labels],
     depends_on=model_key,
-    stands=keeps_models,
+    stands=True,
 )
 def tuned_threshold(run: Run) -> Result[Threshold]:
     """The score from which a pair is a match, with the precision and recall to expect at it."""

@@ -10,7 +10,7 @@ import pandas as pd
 from em_pipeline.config.secrets import SQLITE
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.engine.fit import current_fit
-from em_pipeline.engine.run import RELEASE, Run
+from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Result, stage
 from em_pipeline.engine.stages.graph_model import graph_model, neighbours
 from em_pipeline.engine.stages.inputs import records
@@ -19,7 +19,7 @@ from em_pipeline.engine.stages.resolution import entities, golden_records, match
 from em_pipeline.reading.columns import distinct_names
 from em_pipeline.records.table import Records
 from em_pipeline.store.files import digest, keep_only, replace_file
-from em_pipeline.store.generations import Manifest
+from em_pipeline.store.manifest import Manifest
 from em_pipeline.store.privacy import create_like_the_store
 from em_pipeline.writing.tables import write_table
 
@@ -38,7 +38,7 @@ def output_files(run: Run) -> Result[bool]:
     if has_news:
         _commit(run)
     manifest = run.project.published().manifest
-    files = [{"file": name, "bytes": size} for name, size in manifest.files.items()]
+    files = [{"file": name, "bytes": size} for name, size in manifest.output.files.items()]
     return Result(has_news, {"generation": manifest.generation, "path": str(run.project.store.output), "files": files})
 
 
@@ -50,7 +50,7 @@ def sql_tables(run: Run) -> Result[bool]:
     if not is_published(run):
         raise PipelineError("output_files is out of date. Materialize it too, or use `em-pipeline run`.")
     published, url = run.project.published(), run.project.url(target.url, "outputs.url")
-    names = [file.removesuffix(".parquet") for file in published.manifest.files if file.endswith(".parquet")]
+    names = [file.removesuffix(".parquet") for file in published.manifest.output.files if file.endswith(".parquet")]
     tables = {target.prefix + name.replace("/", "_"): name for name in names}
     receipt = run.cache.folder / "sql_tables.txt"
     sent = digest(published.manifest.time.isoformat(), url.rpartition("@")[2], target.database_schema, tables)
@@ -60,7 +60,9 @@ def sql_tables(run: Run) -> Result[bool]:
 
         if url.startswith(SQLITE):
             create_like_the_store(run.project.folder, Path(url.removeprefix(SQLITE).partition("?")[0]))
-        publish_tables(url, {table: published.table(name) for table, name in tables.items()}, target.database_schema)
+        frames = {table: published.table(name) for table, name in tables.items()}
+        former = {f"{target.prefix}records_{source}" for source in published.manifest.log.former_names}
+        publish_tables(url, frames, target.database_schema, emptied=former - frames.keys())
         replace_file(receipt, sent)
     return Result(has_news, {"generation": published.manifest.generation, "tables": ", ".join(tables)})
 
@@ -70,7 +72,7 @@ def is_published(run: Run) -> bool:
     for source in output_files.inputs_in(run.project):
         run.entry(source)
     manifest = run.project.store.manifest()
-    if manifest is None or manifest.fit != current_fit(run) or not run.project.store.has_all_output(manifest):
+    if manifest is None or manifest.fit != current_fit(run) or not run.project.store.results.is_whole(manifest.output):
         return False
     published = manifest.stages
     # A table that was read again and found the same is no news, but any other entry is what later runs build on.
@@ -81,37 +83,38 @@ def is_published(run: Run) -> bool:
 
 
 def _commit(run: Run) -> None:
+    store, time, before = run.project.store, datetime.now(UTC), run.before.manifest if run.before else None
+    changes = store.data.appended(before.changes if before else [], _new_changes(run, time), partial(_recent, time))
+    tables = _output_tables(run, _recent(time, store.data.frame(changes)))
     manifest = Manifest(
         generation=run.generation,
         origin=run.origin,
-        time=datetime.now(UTC),
+        time=time,
         log=run[records].index,
+        entity_ids=[store.data.write(tables["entities"])],
+        changes=changes,
         next_entity_id=run[entities].next_id,
         fit=current_fit(run),
         stages=run.entries,
-        release=RELEASE,
+        output=store.results.write(
+            run.generation, partial(_write, tables, run[report]), before.output if before else None
+        ),
     )
-    run.project.store.commit(manifest, partial(_write_generation, run, manifest.time))
-    run.project.store.prune_log(keep=[])
+    store.commit(manifest)
     keep_only(run.cache.folder / "raw", run.config.sources)
     for entry in run.entries.values():
         run.cache.prune(entry.stage, keep=[entry])
 
 
-def _write_generation(run: Run, time: datetime, folder: Path) -> None:
-    tables = _output_tables(run, time)
-    tables["entities"].to_parquet(folder / "entity_ids.parquet")
-    tables["changes"].to_parquet(folder / "changes.parquet")
-    (folder / "output" / "report.html").write_bytes(run[report])
-    (folder / "output" / "records").mkdir()
-    files = [
-        (table, folder / "output" / f"{name}.{kind}") for name, table in tables.items() for kind in ("csv", "parquet")
-    ]
+def _write(tables: dict[str, pd.DataFrame], page: bytes, folder: Path) -> None:
+    (folder / "report.html").write_bytes(page)
+    (folder / "records").mkdir()
+    files = [(table, folder / f"{name}.{kind}") for name, table in tables.items() for kind in ("csv", "parquet")]
     with ThreadPoolExecutor(2) as pool:  # Arrow writes without the interpreter's lock
         list(pool.map(lambda file: write_table(*file), files))
 
 
-def _output_tables(run: Run, time: datetime) -> dict[str, pd.DataFrame]:
+def _output_tables(run: Run, changes: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Each is written as CSV and as Parquet, and goes to the database if there is one."""
     current, relation, entity_ids = run[records].records, run[match_relation], run[entities].entity_ids
     return {
@@ -120,7 +123,7 @@ def _output_tables(run: Run, time: datetime) -> dict[str, pd.DataFrame]:
         ),
         "entities": current.keys.assign(entity_id=entity_ids),
         "golden": run[golden_records],
-        "changes": _changes(run, time),
+        "changes": changes,
         "conflicts": named_pairs(current, relation.conflicts),
         **({"neighbours": listed} if (listed := neighbours(run)) is not None else {}),
         **{f"records/{source}": _users_rows(run, source) for source in current.sources},
@@ -146,12 +149,11 @@ def _users_rows(run: Run, source: str) -> pd.DataFrame:
     return rows.assign(entity_id=run[entities].entity_ids[start : start + len(rows)])
 
 
-def _changes(run: Run, time: datetime) -> pd.DataFrame:
-    """The past year's changes, oldest first."""
+def _new_changes(run: Run, time: datetime) -> pd.DataFrame:
     news = run[entities].changes.assign(origin=run.origin, time=time.isoformat(timespec="seconds"))
-    if run.before is None:
-        return news
-    history = run.before.lasting("changes")
-    history = history[history["time"] >= (time - CHANGES_KEPT).isoformat()]
-    already_told = run.entry(entities) == run.before.manifest.stages[entities.name]
-    return pd.concat([history, news.iloc[:0] if already_told else news], ignore_index=True)
+    already_told = run.before and run.entry(entities) == run.before.manifest.stages[entities.name]
+    return news.iloc[:0] if already_told else news
+
+
+def _recent(time: datetime, changes: pd.DataFrame) -> pd.DataFrame:
+    return changes[changes["time"] >= (time - CHANGES_KEPT).isoformat()].reset_index(drop=True)

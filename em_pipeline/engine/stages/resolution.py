@@ -51,6 +51,7 @@ def _load_assignment(folder: Path, project: ProjectFolder) -> Assignment:
     group="results",
     kinds={"pandas"},
     format=Format(_save_relation, _load_relation),
+    incremental=True,
     inputs=[serialized_records, pair_scores, tuned_threshold, labels],
     depends_on=lambda run: run.config.matching.model_dump(mode="json"),
     rules=[LABELS_OBEYED],
@@ -78,6 +79,7 @@ def _guard_entities(run: Run, entry: Entry) -> list[Check]:
     group="results",
     kinds={"pandas"},
     format=Format(_save_assignment, _load_assignment),
+    incremental=True,
     inputs=[records, match_relation],
     rules=RESULT_GUARDS,
     guard=_guard_entities,
@@ -86,7 +88,7 @@ def entities(run: Run) -> Result[Assignment]:
     """One row a record, with the id of its entity. Ids carry over from the last published run, and are never reused."""
     current = run[records].records.keys.assign(group=run[match_relation].groups)
     if run.before:
-        assignment = assign_ids(current, run.before.lasting("entity_ids"), run.before.manifest.next_entity_id)
+        assignment = assign_ids(current, run.before.entity_ids(), run.before.manifest.next_entity_id)
     else:
         assignment = assign_ids(current, None, 1)
     sizes = np.unique(assignment.entity_ids, return_counts=True)[1]
@@ -104,6 +106,7 @@ def entities(run: Run) -> Result[Assignment]:
     group="results",
     kinds={"pandas"},
     format=FRAME,
+    incremental=True,
     inputs=[records, serialized_records, entities],
     depends_on=lambda run: run.config.golden.model_dump(mode="json"),
 )

@@ -19,6 +19,7 @@ from em_pipeline.reading.identity import with_known_ids
 from em_pipeline.reading.ids import find_id_column, keyed
 from em_pipeline.reading.tables import read_table, text_table
 from em_pipeline.store.cache import Entry
+from em_pipeline.store.erased import Erased, are_erased
 from em_pipeline.store.files import content_digest
 from em_pipeline.store.log import Snapshot
 
@@ -39,6 +40,7 @@ def raw_table(name: str, source: Source) -> Stage[pd.DataFrame]:
         depends_on=lambda run: [
             source.model_dump(mode="json", exclude={"url"}),
             [*map(content_digest, _files(name, run))],
+            [record.id for record in _erased(name, run)],
         ],
         volatile=source.path is None,
         rules=[*TABLE_RULES, *custom_rules(source.expectations), *SOURCE_GUARDS],
@@ -65,11 +67,18 @@ def _compute(name: str, run: Run) -> Result[pd.DataFrame]:
         raise PipelineError(f"{where} has only its id column, {id_column!r}, so there is nothing to match on.")
     checks += check_custom(table, source.expectations, name, where)
     rows, facts = keyed(table, id_column), table_facts(table) | {"id_column": id_column}
-    if run.before and run.before.log.segment(name, None):
-        if id_column is None:
-            rows = with_known_ids(rows, run.before.log.known_rows(name))
-        facts |= id_turnover(rows.index, run.before.log.own_rows(name).index)
+    log = run.before.log if run.before and run.before.log.segment(name, None) else None
+    if log and id_column is None:
+        rows = with_known_ids(rows, log.known_rows(name))
+    if erased := _erased(name, run):
+        rows = rows[~are_erased(rows, erased)]
+    if log:
+        facts |= id_turnover(rows.index, log.own_rows(name).index)
     return Result(rows.sort_index(), facts, checks)
+
+
+def _erased(name: str, run: Run) -> list[Erased]:
+    return run.before.manifest.log.erased.get(name, []) if run.before else []
 
 
 def _id_column(table: pd.DataFrame, source: Source, before: Snapshot | None, where: str) -> str | None:

@@ -1,0 +1,43 @@
+"""A generation: everything that a run or a partition made true, as one value that names its files."""
+
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from em_pipeline.store.cache import Entry
+from em_pipeline.store.data_files import Part
+from em_pipeline.store.log import LogIndex
+
+
+class Fit(BaseModel):
+    """What the models were fitted to."""
+
+    setup: str  # names the settings and the columns
+    records: str  # names the records
+    count: int  # how many records those were
+    changed: int = 0  # how many have been added, changed or deleted since
+    labels: str = ""  # names the labels
+
+
+class Output(BaseModel):
+    """The folder that output/ shows."""
+
+    folder: str  # in store/results/
+    files: dict[str, int]  # each file that em-pipeline wrote there, and its size
+
+
+class Manifest(BaseModel):
+    generation: int
+    origin: str  # the run or the partition that made it
+    time: datetime
+    log: LogIndex
+    entity_ids: list[Part]  # source, id and entity_id. A key's last row counts, and has no entity once it is deleted
+    changes: list[Part]
+    next_entity_id: int
+    fit: Fit
+    stages: dict[str, Entry]
+    output: Output
+
+    @property
+    def data_files(self) -> set[str]:
+        return self.log.files | {part.file for part in (*self.entity_ids, *self.changes)}
