@@ -8,8 +8,9 @@ import dagster as dg
 
 from em_pipeline.assets.graph import RAW_INCREMENT, asset_key, prefixed, verdict
 from em_pipeline.assets.metadata import as_metadata
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.faults import fault_message
-from em_pipeline.engine.applying import ORIGIN, RefusedError, apply_through, rows_of
+from em_pipeline.engine.applying import ORIGIN, RefusedError, apply_through, rows_of, write_output
 from em_pipeline.engine.pipeline import stages
 from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.engine.run import Outcome, Run
@@ -17,6 +18,7 @@ from em_pipeline.engine.stage import Stage
 from em_pipeline.engine.stages.graph_model import graph_model
 from em_pipeline.engine.stages.matching import tuned_threshold
 from em_pipeline.engine.stages.publishing import output_files, sql_tables
+from em_pipeline.engine.stages.reporting import report
 from em_pipeline.store.partitions import Partition
 
 APPLIED_INCREMENT = "applied_increment"
@@ -70,9 +72,16 @@ def increment_assets(prefix: Sequence[str]) -> list[dg.AssetsDefinition]:
         done: dict[str, Mapping[str, Any]] = {}
         try:
             yield from _untold_lineage(run, context.instance, prefix)
-            for applied in apply_through(run, keys):
-                yield from _lineage(applied.outcomes, applied.partition.key, prefix)
-                done[applied.partition.key] = {**applied.facts, "reused": False}
+            try:
+                for applied in apply_through(run, keys):
+                    yield from _lineage(applied.outcomes, applied.partition.key, prefix)
+                    done[applied.partition.key] = {**applied.facts, "reused": False}
+            except PipelineError:
+                if done:  # those before the one that failed are applied, and must show
+                    yield from _written_output(run, prefix)
+                raise
+            if keys:
+                yield from _written_output(run, prefix)
             if keys and run.config.outputs:
                 yield _materialization(asset_key(sql_tables, prefix), _publish_to_database(run))
         except BaseException as error:
@@ -124,6 +133,12 @@ def _file_facts(run: Run, partition: Partition) -> dict[str, Any]:
     return facts | {"rows": len(rows.table), "deletions": int(rows.deleted.sum()), "warnings": rows.warnings}
 
 
+def _written_output(run: Run, prefix: Sequence[str]) -> Iterator[Any]:
+    outcomes = write_output(run)
+    assert run.before
+    yield from _lineage(outcomes, run.before.manifest.origin.removeprefix(ORIGIN), prefix)
+
+
 def _publish_to_database(run: Run) -> Outcome:
     """Once, after the last partition. With none to apply too, since an earlier run may have failed just here."""
     run.resume_all()
@@ -144,7 +159,8 @@ def _untold_lineage(run: Run, instance: dg.DagsterInstance, prefix: Sequence[str
             for stage in stages(run.project)
             if (entry := manifest.stages.get(stage.name))
         }
-        outcomes[output_files] = Outcome({"generation": manifest.generation}, [], version=None, reused=False)
+        if report.name in manifest.stages:  # else output/ is still to be written
+            outcomes[output_files] = Outcome({"generation": manifest.generation}, [], version=None, reused=False)
         yield from _lineage(outcomes, manifest.origin.removeprefix(ORIGIN), prefix)
 
 

@@ -62,7 +62,7 @@ class Searched:
         # Tuning an encoder for each task would take longer than all else, and adds few candidates.
         trigrams = serialized.terms.trigrams.vectors
         vectors = unit_rows(trigrams @ np.random.default_rng(0).standard_normal((trigrams.shape[1], DIMENSIONS), "f"))
-        candidates = find_candidates(serialized, vectors, NO_LABELS, settings)
+        candidates = find_candidates(serialized, vectors, NO_LABELS)
         return cls(task.set_name, task.shape, serialized, candidates, entities)
 
     def light(self) -> "Searched":

@@ -1,29 +1,35 @@
 """Partitions through the whole pipeline: their accuracy against one batch run, and what applying one costs.
 
-Usage: python benchmarks/increments.py DATA [accuracy] [speed] [hundredth] [--priors DIR] [--keep DIR]
+Usage: python benchmarks/increments.py DATA [accuracy] [speed] [many] [--priors DIR] [--keep DIR]
 
 accuracy    starts from tableA and half of tableB, applies the rest in ten partitions, and compares with a batch run
-speed       times `em-pipeline apply` of 1,000 records on a large base and on a tenth of it
-hundredth   times the first and the hundredth of a hundred small partitions, on the smaller base
+speed       applies 1,000 records at a time to people_100k and people_1m: by the command, and in a warm process
+many        applies hundreds of small partitions to people_100k, and compares the last ones with the first
 
-No run has labels. Times are those of the whole command, once the graph model exists.
+No run has labels. Give one part at a time: each takes a few minutes.
 """
 
 import argparse
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
-from graph_matcher import read
-from harness import command, header, prior_option
+import pandas as pd
+from harness import command, header, prior_option, row
 
 from em_pipeline import Project
+from em_pipeline.engine.applying import apply_through
+from em_pipeline.engine.run import open_run
 
-PARTS = ["accuracy", "speed", "hundredth"]
+PARTS = ["accuracy", "speed", "many"]
 STREAMED_SETS = ["abt_buy", "dblp_acm", "febrl4"]
-LARGE_SET = "music_116k"
+LARGE_SETS = ["people_100k", "people_1m"]
 APPLIED = 1000
+WARM_PARTITIONS = 4  # the first of them warms the process
+HELD_BACK = (2 + WARM_PARTITIONS) * APPLIED
+MANY, COMPARED = 300, 20
 
 
 def write(table, path):
@@ -38,7 +44,9 @@ def match(tables, folder, options):
 
 
 def read_tables(folder):
-    return {path.name: read(path) for path in sorted(folder.glob("table*.csv"))}
+    return {
+        path.name: pd.read_csv(path, dtype=str, keep_default_na=False) for path in sorted(folder.glob("table*.csv"))
+    }
 
 
 def accuracy(data, scratch, options):
@@ -52,41 +60,50 @@ def accuracy(data, scratch, options):
     print(f"| {data.name} | {100 * batch:.1f} | {100 * streamed:.1f} | {100 * (streamed - batch):+.1f} |", flush=True)
 
 
-def base(data, share, keep, options):
-    """A project with its graph model, the source whose last records were held back, and those records."""
-    tables, kept = read_tables(data), keep / f"{data.name}-{share:g}"
-    last = max(tables)
-    tables[last], held = tables[last][:-APPLIED], tables[last][-APPLIED:]
-    for stage in kept.glob(".cache/*"):  # of a kept project only the graph model is used again
-        if stage.name != "graph_model":
-            shutil.rmtree(stage)
-    match({name: table[: round(share * len(table))] for name, table in tables.items()}, kept, [*options, "--accept"])
-    command("graph", "--project", kept)
-    # Beside the original, where the relative paths in pipeline.yaml still hold.
-    shutil.rmtree(copy := kept.with_name("applied"), ignore_errors=True)
-    return Project(shutil.copytree(kept, copy, symlinks=True)), Path(last).stem, held
+def base(data, keep, scratch):
+    """A copy of a project that has had no partition, and the records that were held back from it."""
+    (table,), kept = read_tables(data).values(), keep / data.name
+    held = table.sample(HELD_BACK, random_state=0)
+    if not (kept / "output").exists():
+        match({"tableA.csv": table.drop(held.index)}, kept, [])
+    return Project(shutil.copytree(kept, scratch / f"{data.name}-applied", symlinks=True)), held
 
 
-def timed_apply(project, source, file, label):
-    records = project.published().manifest.stages["records"].facts["rows"]
-    clock, processor, _ = command("apply", file, "--source", source, "--project", project.folder)
-    print(f"| {label} | {records:,} | {clock:.1f} | {processor:.1f} |", flush=True)
+def applied_here(project, files):
+    """The seconds and the processor seconds that each file takes to resolve and commit, without output/."""
+    for file in files:
+        key = project.ledger.receive("tableA", file, project.published().log).key
+        started = time.perf_counter(), time.process_time()
+        with project.store.lock(), open_run(project, "benchmark") as run:
+            list(apply_through(run, [key]))
+        yield time.perf_counter() - started[0], time.process_time() - started[1]
 
 
-def speed(data, keep, scratch, options):
-    for share in 0.1, 1:
-        project, source, held = base(data, share, keep, options)
-        timed_apply(project, source, write(held, scratch / "held.csv"), f"{APPLIED:,} records")
+def in_files(held, size, scratch):
+    return [write(held[start : start + size], scratch / f"p{start}.csv") for start in range(0, len(held), size)]
 
 
-def hundredth(data, keep, scratch, options):
-    project, source, held = base(data, 0.1, keep, options)
-    first, *middle, last = (held.iloc[rows] for rows in np.array_split(np.arange(len(held)), 100))
-    timed_apply(project, source, write(first, scratch / "first.csv"), f"First of 100, {len(first)} records")
-    for number, rows in enumerate(middle):
-        project.ledger.receive(source, write(rows, scratch / f"p{number}.csv"))
-    command("backfill", "--project", project.folder)
-    timed_apply(project, source, write(last, scratch / "last.csv"), f"Last of 100, {len(last)} records")
+def speed(data, keep, scratch):
+    header("Set", f"{APPLIED:,} records", "Seconds", "Processor seconds", "GB")
+    for name in LARGE_SETS:
+        project, held = base(data / name, keep, scratch)
+        files = in_files(held, APPLIED, scratch)
+        for title, file in zip(["The first partition, whole command", "The second"], files, strict=False):
+            row(name, title, *command("apply", file, "--project", project.folder))
+        _, *warm = applied_here(project, files[-WARM_PARTITIONS:])
+        row(name, "Resolving and commit in a warm process", *(f"{x:.2f}" for x in np.median(warm, axis=0)), "")
+
+
+def many(data, keep, scratch):
+    project, held = base(data / LARGE_SETS[0], keep, scratch)
+    _, *costs = applied_here(project, in_files(held, HELD_BACK // MANY, scratch))
+    header(f"Partitions of {HELD_BACK // MANY} records", "Seconds", "Processor seconds")
+    for title, some in (
+        (f"The first {COMPARED}", costs[:COMPARED]),
+        (f"The last {COMPARED} of {MANY}", costs[-COMPARED:]),
+    ):
+        row(title, *(f"{x:.2f}" for x in np.median(some, axis=0)))
+    print(f"\nFiles in store/data: {len(list(project.store.data.folder.iterdir()))}")
 
 
 def main():
@@ -94,7 +111,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=PARTS)
     parser.add_argument("--priors", type=Path, help="holds foldN/, each a prior that never saw that fold's sets")
-    parser.add_argument("--keep", type=Path, help="keeps the large projects, so that their graph is trained only once")
+    parser.add_argument("--keep", type=Path, help="keeps the large projects, so that they are matched only once")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
@@ -104,15 +121,9 @@ def main():
             header("Set", "Batch F1", "F1 after ten partitions", "Difference")
             for data in STREAMED_SETS:
                 accuracy(arguments.data / data, scratch / data, prior_option(arguments.priors, data))
-        if timed := [part for part in (speed, hundredth) if part.__name__ in arguments.parts]:
-            header("Partition", "Base", "Seconds", "Processor seconds")
-        for part in timed:
-            part(
-                arguments.data / LARGE_SET,
-                arguments.keep or scratch,
-                scratch,
-                prior_option(arguments.priors, LARGE_SET),
-            )
+        for part in (speed, many):
+            if part.__name__ in arguments.parts:
+                part(arguments.data, arguments.keep or scratch, scratch / part.__name__)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,6 @@ import pandas as pd
 from harness import arguments, command, prior_option, tables
 
 from em_pipeline import Project
-from em_pipeline.explaining.findings import Findings
 from em_pipeline.reporting.report import render_report
 
 ANSWERS = 200
@@ -60,7 +59,7 @@ def measure(folder, truth):
         server.wait()
     explained = command("explain", ":".join(left), ":".join(right), "--project", folder)
     print(f"| `em-pipeline explain` | {explained.seconds:.1f} s |")
-    _, seconds = timed(render_report, Findings.of(Project(folder).published()), None, [])
+    _, seconds = timed(render_report, Project(folder).findings(), None, [])
     print(f"| Drawing the report | {seconds:.2f} s |")
 
 

@@ -63,7 +63,7 @@ class SearchedSet:
         self.settings = MatchingSettings(deduplicate=folder.name == "customers")
         self.serialized = serialize(self.records, infer_schema(self.records, self.settings), self.settings)
         self.embeddings = embed(fit_encoder(self.serialized, NO_LABELS, self.settings), self.serialized)
-        self.candidates = find_candidates(self.serialized, self.embeddings, NO_LABELS, self.settings)
+        self.candidates = find_candidates(self.serialized, self.embeddings, NO_LABELS)
 
     def listed(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The keys of a file's pairs, and their labels."""

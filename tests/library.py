@@ -8,13 +8,10 @@ import pandas as pd
 
 from em_pipeline.candidates.search import find_candidates
 from em_pipeline.config.matching import MatchingSettings
-from em_pipeline.encoding.encoder import embed, fit_encoder
-from em_pipeline.entities.linking import link
+from em_pipeline.encoding.encoder import embed
 from em_pipeline.records.inference import infer_schema
-from em_pipeline.records.serialized import serialize
 from em_pipeline.records.table import Records
-from em_pipeline.scoring.scorer import fit_scorer
-from em_pipeline.thresholds.tuning import tune_threshold
+from em_pipeline.resolving.methods import method_of
 
 SYLLABLES = [consonant + vowel for consonant in "bdfghklmnprstvz" for vowel in "aeiou"]
 
@@ -39,18 +36,19 @@ def labels_of(records, pairs=(), chosen=False):
 
 def serialized_of(records, **settings):
     settings = MatchingSettings(**settings)
-    return serialize(records, infer_schema(records, settings), settings)
+    return method_of(settings).serialize(records, infer_schema(records, settings))
 
 
 def resolve(records, pairs=(), chosen=False, **given):
     settings, labels = MatchingSettings(**given), labels_of(records, pairs, chosen)
     serialized = serialized_of(records, **given)
-    encoder = fit_encoder(serialized, labels, settings)
+    method = method_of(settings)
+    encoder = method.fit_encoder(serialized, labels)
     embeddings = embed(encoder, serialized)
-    candidates = find_candidates(serialized, embeddings, labels, settings)
-    scorer, scores = fit_scorer(serialized, embeddings, candidates, labels, settings)
-    threshold = tune_threshold(scores, labels, settings)
-    linkage = link(serialized, scores, threshold.value, labels, settings)
+    candidates = find_candidates(serialized, embeddings, labels, method.search)
+    scorer, scores = method.fit_scorer(serialized, embeddings, candidates, labels)
+    threshold = method.tune_threshold(scores, labels)
+    linkage = method.link(serialized, scores, threshold.value, labels)
     ids = records.keys["id"].to_numpy()
     matches = {
         frozenset(pair) for pair in zip(ids[linkage.matches["left"]], ids[linkage.matches["right"]], strict=True)

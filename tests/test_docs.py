@@ -79,7 +79,7 @@ RUNNERS = {"console": run_console, "yaml": run_yaml, "csv": run_labels, "python"
 
 def examples(page):
     blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
-    return [(RUNNERS[kind], example) for kind, example in blocks if kind not in ("sh", "ini")]
+    return [(RUNNERS[kind], example) for kind, example in blocks if kind not in ("sh", "ini", "mermaid")]
 
 
 @pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)

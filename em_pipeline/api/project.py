@@ -22,8 +22,9 @@ from em_pipeline.reading.pairs import read_pairs
 
 if TYPE_CHECKING:
     from em_pipeline.engine.erasing import Erasure
-    from em_pipeline.engine.finding import EntityFinder
+    from em_pipeline.engine.lookup import Lookup
     from em_pipeline.explaining.explanation import Explanation
+    from em_pipeline.explaining.findings import Findings, Key
     from em_pipeline.graph.matcher import GraphMatcher
 
 
@@ -35,7 +36,7 @@ class RunSummary:
 
 
 class Project(ProjectFolder):
-    _finder: "EntityFinder | None" = None
+    _lookup: "Lookup | None" = None
 
     def run(self, accept: bool = False) -> RunSummary:
         """Brings output/ up to date with pipeline.yaml, the sources and the partitions that wait.
@@ -96,28 +97,34 @@ class Project(ProjectFolder):
         rename_source(self, old, new)
         return self.run()
 
-    def results(self) -> Published:
-        """The current results, with every stage that they were made from."""
+    def findings(self, around: "list[Key] | None" = None) -> "Findings":
+        """The current results in memory: all of them, or those that concern these records."""
+        from em_pipeline.engine.findings import findings_of
         from em_pipeline.engine.restoring import readable_results
 
-        return readable_results(self)
+        self.config = load_config(self.folder)
+        return findings_of(readable_results(self), around)
 
     def explain(self, left: str | tuple[str, str], right: str | tuple[str, str]) -> "Explanation":
         """Why two records, each given as "source:id" or (source, id), are or are not together."""
         from em_pipeline.explaining.explanation import Explainer, parse_key
-        from em_pipeline.explaining.findings import Findings
 
-        one, other, published = parse_key(left), parse_key(right), self.results()
-        return Explainer(published, Findings.of(published)).explain(one, other, self.answers.read())
+        keys = [parse_key(left), parse_key(right)]
+        return Explainer(self.findings(around=keys)).explain(keys[0], keys[1], self.answers.read())
 
     def lookup(self, record: Mapping[str, object] | None = None, **values: object) -> pd.DataFrame:
         """The entities that a record would join, the likeliest first, each with the score and key of its closest
         record. A column may be any source's. Nothing is changed."""
-        from em_pipeline.engine.finding import EntityFinder
+        return self.finder().entities({**(record or {}), **values})
 
-        if self._finder is None or self._finder.generation != self.published().manifest.generation:
-            self._finder = EntityFinder(self.results())
-        return self._finder.entities({**(record or {}), **values})
+    def finder(self) -> "Lookup":
+        """Kept for as long as the results stay the same."""
+        from em_pipeline.engine.lookup import Lookup
+        from em_pipeline.engine.restoring import readable_results
+
+        if self._lookup is None or self._lookup.generation != self.generation:
+            self._lookup = Lookup(readable_results(self))
+        return self._lookup
 
     def graph(self) -> "GraphMatcher":
         """The streaming matcher's model. If there is none yet, the project is run to train it."""
@@ -136,5 +143,5 @@ class Project(ProjectFolder):
     def evaluate(self, truth: str | os.PathLike) -> Evaluation:
         """Precision, recall and F1 of the current results against a file of known pairs."""
         published = self.published()
-        pairs = read_pairs(Path(truth), list(self.config.sources), published.log.seen_ids)
+        pairs = read_pairs(Path(truth), list(self.config.sources), self.known_ids())
         return evaluate(published.table("matches"), published.table("entities"), pairs)

@@ -18,6 +18,15 @@ from em_pipeline.core.sparse import holders, rows_of, stacked
 QUERIES_OF_A_SHARD = 8192
 
 
+def within_budget(queries: csr_array, frequency: np.ndarray, budget: int) -> csr_array:
+    """Keeps each query's terms until it would read more postings than this. The columns go from rare to common."""
+    read = np.cumsum(frequency[queries.indices], dtype=np.int64)
+    read -= np.repeat(np.insert(read, 0, 0)[queries.indptr[:-1]], np.diff(queries.indptr))
+    queries.data[read > budget] = 0
+    queries.eliminate_zeros()
+    return queries
+
+
 class LexicalIndex:
     def __init__(self, bags: list[csr_array], indexed: Positions, budget: int) -> None:
         """Each bag has a row a record and a column a term. A query reads at most `budget` postings."""
@@ -45,20 +54,13 @@ class LexicalIndex:
             parts.append(csr_array(entries, shape=(len(records), len(self._frequency))).sorted_indices())
         return reduce(add, parts)
 
-    def _within_budget(self, queries: csr_array) -> csr_array:
-        read = np.cumsum(self._frequency[queries.indices], dtype=np.int64)
-        read -= np.repeat(np.insert(read, 0, 0)[queries.indptr[:-1]], np.diff(queries.indptr))
-        queries.data[read > self._budget] = 0
-        queries.eliminate_zeros()
-        return queries
-
     def nearest(self, bags: list[csr_array], queries: Positions, k: int) -> tuple[Positions, Positions]:
         """Up to k indexed records for each query, which is a row of `bags`, as two arrays of positions."""
         if not self._postings.nnz:
             return queries[:0], queries[:0]
 
         def search(batch: Positions) -> tuple[Positions, Positions]:
-            vectors = self._within_budget(self._usable_terms(bags, batch))
+            vectors = within_budget(self._usable_terms(bags, batch), self._frequency, self._budget)
             top = sp_matmul_topn(csr_matrix(vectors), self._postings, k)
             return batch[rows_of(top)], self._indexed[top.indices]
 

@@ -1,22 +1,23 @@
 """The pairs worth scoring: each record's lexical and vector neighbours in each source that it is compared with.
 
-Beside `left` and `right`, the result has `found` (false for a labelled pair that search missed), `copy` (a record and
-its exact copy in one source: only the first of those is searched for) and, for the default method, the similarities of
-whole records from `similarities`. It is sorted by pair.
+Beside `left` and `right`, the result has `found` (false for a labelled pair that search missed) and, after a lexical
+search, the similarities of whole records from `similarities`. It is sorted by pair. Of exact copies in one source only
+the first is searched for, and it is paired with the others.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from em_pipeline.candidates.lexical import QUERIES_OF_A_SHARD, LexicalIndex
+from em_pipeline.candidates.lexical import LexicalIndex
+from em_pipeline.candidates.vector_search import Plan, VectorSearch, nearest_vectors
 from em_pipeline.candidates.word_pairs import word_pairs
-from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.core.pairs import (
-    carried,
+    Positions,
+    Vectors,
     distinct,
     ends,
     from_keys,
@@ -25,14 +26,11 @@ from em_pipeline.core.pairs import (
     pair_keys,
     places,
     shared_entries,
-    touching,
 )
-from em_pipeline.core.sharding import Columns, each_shard, in_shards
+from em_pipeline.core.sharding import Columns, in_shards
 from em_pipeline.core.sparse import row_sums
 from em_pipeline.records.serialized import Serialized
-from em_pipeline.records.table import Earlier, Positions
 from em_pipeline.records.terms import Terms
-from em_pipeline.thresholds.em_join import FLOOR
 
 NEIGHBOURS = 12
 MOST_POSTINGS = 20_000  # that a query reads
@@ -40,13 +38,21 @@ _FEWEST_POSTINGS = 60
 _POSTINGS_IN_ALL = 30_000_000
 _AFFORDABLE_WORDS = 20  # a word is common, and is paired, if a query could not look up this many like it
 _NEIGHBOURS_IN_ALL = 6_000_000  # a bound on the work: past it each record gets fewer, down to half
-# Static vectors find little that lexical search misses, and indexing a whole large table is slow.
-_STATIC_VECTORS_SEARCHED = 16_000
 _FEWEST_NEIGHBOURS = 3
-_VECTOR_SHARE = 3  # vector search adds one neighbour for this many lexical ones
 # A record whose neighbours are all this alike may be in a large entity, and is asked for more.
 _CROWDED = 0.55
-_WIDER_SEARCHES = (4, 16)
+_CROWDED_SHARE = 0.9
+WIDER_SEARCHES = (4 * NEIGHBOURS, 16 * NEIGHBOURS)
+
+
+class Search(NamedTuple):
+    is_lexical: bool = True
+    by_vectors: VectorSearch = nearest_vectors
+    # Static vectors find little that lexical search misses, and indexing a whole large table is slow.
+    most_vectors: int = 16_000
+
+
+USUAL_SEARCH = Search()
 
 
 def similarities(terms: Terms, left: Positions, right: Positions) -> Columns:
@@ -64,22 +70,34 @@ def similarities(terms: Terms, left: Positions, right: Positions) -> Columns:
     return in_shards(measure, [left, right], "Comparing candidates")
 
 
-def _searchable(serialized: Serialized) -> np.ndarray:
-    return serialized.is_original & (serialized.frame["content"] != 0).to_numpy()
+def neighbour_counts(sizes: np.ndarray, compared: np.ndarray, record_count: int) -> np.ndarray:
+    """How many neighbours a record of one source looks for in another. `sizes` count their searchable records."""
+    k = np.clip(_NEIGHBOURS_IN_ALL / max(record_count, 1), NEIGHBOURS / 2, NEIGHBOURS)
+    # A large table's records are reached by the small one's searches, and need few of their own.
+    shares = np.minimum(1, sizes / np.maximum(sizes, 1)[:, None]) / compared.sum(axis=1, keepdims=True)
+    return np.maximum(_FEWEST_NEIGHBOURS, np.round(k * shares)).astype(int) + np.eye(len(sizes), dtype=int)
 
 
-def searches(serialized: Serialized) -> Iterator[tuple[Positions, list[tuple[Positions, int]]]]:
-    """For each source: its searchable records, and each group of records that looks among them, with its k."""
-    searchable = _searchable(serialized)
-    members = [np.flatnonzero(searchable & (serialized.source_numbers == s)) for s in range(len(serialized.compared))]
-    k = np.clip(_NEIGHBOURS_IN_ALL / max(len(serialized), 1), NEIGHBOURS / 2, NEIGHBOURS)
-    for target, indexed in enumerate(members):
-        askers = []
-        for source in np.flatnonzero(serialized.compared[target]):
-            # A large table's records are reached by the small one's searches, and need few of their own.
-            share = min(1, len(indexed) / max(len(members[source]), 1)) / serialized.compared[source].sum()
-            askers.append((members[source], max(_FEWEST_NEIGHBOURS, round(k * share)) + int(source == target)))
-        yield indexed, askers
+def postings_budget(record_count: int) -> int:
+    return int(np.clip(_POSTINGS_IN_ALL / max(record_count, 1), _FEWEST_POSTINGS, MOST_POSTINGS))
+
+
+def searches(serialized: Serialized) -> Plan:
+    compared = serialized.compared
+    members = [
+        np.flatnonzero(serialized.is_searchable & (serialized.source_numbers == s)) for s in range(len(compared))
+    ]
+    counts = neighbour_counts(np.array([len(records) for records in members]), compared, len(serialized))
+    return [
+        (indexed, [(members[source], int(counts[source, target])) for source in np.flatnonzero(compared[target])])
+        for target, indexed in enumerate(members)
+    ]
+
+
+def crowded(queries: Positions, pairs: pd.DataFrame, width: int, found_themselves: Positions) -> Positions:
+    """The queries, in order, nearly all of whose `width` neighbours are much alike."""
+    alike = np.sort(np.append(found_themselves, ends(pairs[pairs["trigrams"].to_numpy() >= _CROWDED])))
+    return queries[alike.searchsorted(queries, "right") - alike.searchsorted(queries) >= _CROWDED_SHARE * width]
 
 
 def _measured(terms: Terms, keys: Positions) -> pd.DataFrame:
@@ -91,85 +109,44 @@ def _lexical_pairs(
     serialized: Serialized, bags: list[csr_array], index: LexicalIndex, queries: Positions, k: int
 ) -> Iterator[pd.DataFrame]:
     terms = serialized.terms
-    for width in (k, *(NEIGHBOURS * factor for factor in _WIDER_SEARCHES)):
+    for width in (k, *WIDER_SEARCHES):
         asked, found = index.nearest(bags, queries, width)
         pairs = _measured(terms, distinct(pair_keys(asked, found)[asked != found]))
         yield pairs
-        alike = np.append(asked[asked == found], ends(pairs[pairs["trigrams"] >= _CROWDED]))
-        queries = queries[np.bincount(alike, minlength=queries[-1] + 1)[queries] >= 0.9 * width]
+        queries = crowded(queries, pairs, width, asked[asked == found])
         queries = queries[~serialized.is_anonymous[queries]]  # their crowds are chance, and no entity
         if not len(queries):
             return
 
 
-def _asked_searches(
-    serialized: Serialized, asking: np.ndarray
-) -> Iterator[tuple[Positions, list[tuple[Positions, int]]]]:
-    for indexed, askers in searches(serialized):
-        askers = [(records[asking[records]], k) for records, k in askers if asking[records].any()]
-        if askers and len(indexed):
-            yield indexed, askers
-
-
-def _lexical_neighbours(serialized: Serialized, asking: np.ndarray) -> pd.DataFrame:
+def _lexical_neighbours(serialized: Serialized, plan: Plan) -> pd.DataFrame:
     terms = serialized.terms
-    budget = int(np.clip(_POSTINGS_IN_ALL / max(terms.record_count, 1), _FEWEST_POSTINGS, MOST_POSTINGS))
-    paired = word_pairs(terms.words, _searchable(serialized), budget // _AFFORDABLE_WORDS)
+    budget = postings_budget(terms.record_count)
+    paired = word_pairs(terms.words, serialized.is_searchable, budget // _AFFORDABLE_WORDS)
     bags = [terms.words.vectors, terms.trigrams.vectors, paired]
     parts = [_measured(terms, np.empty(0, np.int64))]
-    for indexed, askers in _asked_searches(serialized, asking):
+    for indexed, askers in plan:
         index = LexicalIndex(bags, indexed, budget)
         for queries, k in askers:
             parts += _lexical_pairs(serialized, bags, index, queries, k)
     return pd.concat(parts)
 
 
-def _vector_pairs(
-    nearest: Callable, indexed: Positions, queries: Positions, embeddings: np.ndarray
-) -> Iterable[Positions]:
-    def search(records: Positions, vectors: np.ndarray) -> Positions:
-        rows, found, _ = nearest(vectors)
-        return pair_keys(records[rows], indexed[found])
-
-    return each_shard(search, [queries, embeddings[queries]], QUERIES_OF_A_SHARD, "Searching vectors", threads=1)
-
-
-def _vector_neighbours(
-    serialized: Serialized, embeddings: np.ndarray, asking: np.ndarray, lexical: pd.DataFrame, limit: int
-) -> Positions:
-    """In sources of more than `limit` records, searches only among those that lexical search left loneliest."""
-    from em_pipeline.candidates.vector_join import VectorIndex
-
-    company = np.zeros(len(serialized), np.float32)
+def _among_the_loneliest(plan: Plan, lexical: pd.DataFrame, count: int, limit: int) -> Plan:
+    """In sources of more than `limit` records, vectors are searched only for those that lexical search served worst."""
+    company = np.zeros(count, np.float32)
     for records in ends(lexical):
         np.maximum.at(company, records, lexical["trigrams"].to_numpy())
 
     def loneliest(records: Positions) -> Positions:
         return np.sort(records[np.argsort(company[records], kind="stable")[:limit]])
 
-    keys = [np.empty(0, np.int64)]
-    for indexed, askers in _asked_searches(serialized, asking):
+    narrowed = []
+    for indexed, askers in plan:
         askers = [(loneliest(queries), k) for queries, k in askers]
         query_count = sum(len(queries) for queries, _ in askers)
-        indexed = loneliest(indexed) if query_count * len(indexed) > limit**2 else indexed
-        index = VectorIndex(embeddings[indexed], query_count)
-        for queries, k in askers:
-            keys += _vector_pairs(partial(index.nearest, k=k // _VECTOR_SHARE + 1), indexed, queries, embeddings)
-    return np.concatenate(keys)
-
-
-def _threshold_join(serialized: Serialized, embeddings: np.ndarray, asking: np.ndarray, floor: float) -> Positions:
-    from em_pipeline.candidates.vector_join import threshold_join
-
-    keys = [np.empty(0, np.int64)]
-    for indexed, askers in searches(serialized):
-        for records, _ in askers:
-            # The join is symmetric: when every record asks, one direction finds all.
-            if len(indexed) and asking[records].any() and (records[0] >= indexed[0] or not asking.all()):
-                queries = records[asking[records]]
-                rows, found, _ = threshold_join(embeddings[indexed], embeddings[queries], floor)
-                keys.append(pair_keys(queries[rows], indexed[found]))
-    return np.concatenate(keys)
+        narrowed.append((loneliest(indexed) if query_count * len(indexed) > limit**2 else indexed, askers))
+    return narrowed
 
 
 def between_originals(serialized: Serialized, pairs: pd.DataFrame) -> Positions:
@@ -180,51 +157,39 @@ def between_originals(serialized: Serialized, pairs: pd.DataFrame) -> Positions:
 
 def _copies_across_sources(serialized: Serialized) -> Positions:
     """Search may overlook an exact copy in another source among many near ones."""
-    records = pd.DataFrame({"content": serialized.frame["content"], "at": serialized.originals})
-    records = records[(records["at"] == records.index) & (records["content"] != 0)]
-    records = records[records["content"].duplicated(keep=False)]
-    joined = records.merge(records, on="content")
+    searchable = np.flatnonzero(serialized.is_searchable)
+    records = pd.DataFrame({"content": serialized.frame["content"].to_numpy()[searchable], "at": searchable})
+    if not (is_repeated := records["content"].duplicated(keep=False)).any():
+        return searchable[:0]
+    joined = records[is_repeated].merge(records[is_repeated], on="content")
     return pair_keys(joined["at_x"].to_numpy(), joined["at_y"].to_numpy())
 
 
 def find_candidates(
-    serialized: Serialized,
-    embeddings: np.ndarray,
-    labels: pd.DataFrame,
-    settings: MatchingSettings,
-    earlier: Earlier[pd.DataFrame] | None = None,
-    proposed: pd.DataFrame | None = None,
+    serialized: Serialized, embeddings: Vectors, labels: pd.DataFrame, search: Search = USUAL_SEARCH
 ) -> pd.DataFrame:
-    """`proposed` are further pairs to consider, such as the graph matcher's neighbours."""
-    is_copy = ~serialized.is_original
-    asking = np.ones(len(serialized), bool)
-    known, wanted = [], [_copies_across_sources(serialized)]
-    if earlier:
-        before = carried(earlier.result, earlier.positions)
-        asking = earlier.positions < 0
-        # A copy whose original has gone now stands for itself.
-        asking[before["right"][before["copy"] & (before["right"] >= 0)]] = True
-        before = before[before["found"] & (before["left"] >= 0) & (before["right"] >= 0)]
-        known.append(before[~touching(before, is_copy)].drop(columns=["found", "copy"]))
-    if proposed is not None:
-        sources = [serialized.source_numbers[records] for records in ends(proposed)]
-        wanted.append(between_originals(serialized, proposed[serialized.compared[*sources]]))
-    if settings.method == "em-join":
-        wanted.append(_threshold_join(serialized, embeddings, asking, min(FLOOR, settings.threshold or FLOOR)))
-    else:
-        known.append(_lexical_neighbours(serialized, asking))
-        limit = len(serialized) if settings.encoder else _STATIC_VECTORS_SEARCHED
-        wanted.append(_vector_neighbours(serialized, embeddings, asking, known[-1], limit))
+    plan = [(indexed, [one for one in askers if len(one[0])]) for indexed, askers in searches(serialized)]
+    plan = [(indexed, askers) for indexed, askers in plan if askers and len(indexed)]
+    if not search.is_lexical:
+        return assembled(serialized, search.by_vectors(plan, embeddings), labels)
+    lexical = _lexical_neighbours(serialized, plan)
+    by_vectors = search.by_vectors(
+        _among_the_loneliest(plan, lexical, len(serialized), search.most_vectors), embeddings
+    )
+    pairs = assembled(serialized, np.append(keys_of(lexical), by_vectors), labels)
+    return _with_similarities(serialized.terms, pairs, lexical)
 
-    copies = pair_keys(serialized.originals[is_copy], np.flatnonzero(is_copy))
-    found = distinct(np.concatenate([*map(keys_of, known), *wanted]))
-    labelled = between_originals(serialized, labels)
-    keys = distinct(np.concatenate([found, copies, labelled, keys_of(labels)]))
-    pairs = from_keys(keys := keys[keys >> 32 != keys & 0xFFFFFFFF])
+
+def assembled(serialized: Serialized, searched: Positions, labels: pd.DataFrame) -> pd.DataFrame:
+    """The pairs with these keys, and those of exact copies and of labels."""
+    found = distinct(np.append(searched, _copies_across_sources(serialized)))
+    copies = pair_keys(serialized.originals, np.arange(len(serialized)))[~serialized.is_original]
+    keys = distinct(np.concatenate([found, copies, between_originals(serialized, labels), keys_of(labels)]))
+    pairs = from_keys(keys[keys >> 32 != keys & 0xFFFFFFFF])
     originals = between_originals(serialized, pairs)
-    pairs["copy"] = originals >> 32 == originals & 0xFFFFFFFF
-    pairs["found"] = pairs["copy"] | (places(found, originals) >= 0)
-    return pairs if settings.method == "em-join" else _with_similarities(serialized.terms, pairs, pd.concat(known))
+    are_copies = originals >> 32 == originals & 0xFFFFFFFF
+    pairs["found"] = are_copies | (places(found, originals) >= 0)
+    return pairs
 
 
 def _with_similarities(terms: Terms, pairs: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:

@@ -118,7 +118,7 @@ def lookup(values: Sequence[str], folder: Path) -> None:
         click.echo("The record matches no entity. The more of its columns are given, the surer this is.")
     for entity_id, score, source, record_id in found.itertuples(index=False):
         click.echo(f"Entity {entity_id}, score {score:.2f}. Its closest record is {source}:{record_id}")
-        for column, value in project.published().log.records.tables[source].loc[record_id].items():
+        for column, value in project.finder().record(source, record_id).items():
             click.echo(f"  {column}: {value!r}")
 
 

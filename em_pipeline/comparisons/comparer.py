@@ -29,23 +29,17 @@ def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 class Comparer:
-    def __init__(self, serialized: Serialized, whole: "Comparer | None" = None) -> None:
-        """For an excerpt, `whole` is the comparer of all the records, which knows how rare each value is."""
+    def __init__(self, serialized: Serialized) -> None:
         self.identifying = serialized.terms.identifying_rarity
         self.compared_parts = serialized.compared_parts
         unspaced = serialized.texts.str.replace(" ", "").str.slice(0, _LONGEST_SEARCHED).to_numpy(object)
         self._words = WordComparer(serialized, unspaced)
         self._codes = CodeFinder(serialized, self._words.aligner.classes, unspaced)
-        wider = whole._parts if whole else [None] * len(self.compared_parts)
-        self._parts: list[PartValues] = [
-            PartValues.of(serialized, number, values) for number, values in zip(self.compared_parts, wider, strict=True)
-        ]
+        self._parts = [PartValues.of(serialized, number) for number in self.compared_parts]
         self.meanings = np.array([values.part.meaning for values in self._parts], str)
         self._is_category = np.array([values.kind is KINDS["category"] for values in self._parts], bool)
         # Things of one family, such as an album's songs, agree on all but the part that tells most records apart.
-        parts = whole._parts if whole else self._parts
-        rarity = np.array([values.usual(values.rarity) for values in parts], np.float32)
-        lengths = np.array([values.usual(values.lengths) for values in parts], np.float32)
+        rarity, lengths = np.array([values.usual for values in self._parts], np.float32).reshape(-1, 2).T
         self._selectivity = np.exp(rarity - rarity.max(initial=0))[:, None]
         is_title = np.isin(self.meanings, _TITLES)
         brevity = np.minimum(1, _LENGTH_OF_A_TITLE / (lengths + 1)) ** 2

@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 from em_pipeline.core.pairs import shared_entries
 from em_pipeline.core.sparse import incidence, row_maxima, with_data
 from em_pipeline.records.dictionary import in_dictionary
+from em_pipeline.records.frequencies import Tally
 from em_pipeline.records.kinds import KINDS
 from em_pipeline.records.kinds.kind import Differing, Kind, Part
 from em_pipeline.records.serialized import Serialized
@@ -72,32 +73,31 @@ class PartValues:
     total: int  # the records that have a value
     quantities: np.ndarray | None
     members: csr_array | None  # for a set: a row a distinct value, with the root of each member's rarity
+    tallies: list[Tally]  # of the values, and of a set's members
+    averages: tuple[float, float] | None  # the project's usual rarity and length, if these records are only some of it
 
     @classmethod
-    def of(cls, serialized: Serialized, number: int, whole: "PartValues | None") -> Self:
-        """For an excerpt, `whole` knows how common each value is."""
-        field, name = serialized.schema.parts[number]
+    def of(cls, serialized: Serialized, number: int) -> Self:
+        (field, name), among = serialized.schema.parts[number], serialized.among
         encoded = pc.dictionary_encode(serialized.values(number))
         codes, distinct = encoded.indices.to_numpy(), encoded.dictionary
-        if whole:
-            holders, total = whole.holders_of(distinct), whole.total
-        else:
-            holders = np.bincount(codes[serialized.is_original], minlength=len(distinct))
-            total = int(holders[np.asarray(pc.not_equal(distinct, ""))].sum())
+        own_holders = np.bincount(codes[serialized.is_original], minlength=len(distinct))
+        filled = own_holders[np.asarray(pc.not_equal(distinct, ""))].sum(keepdims=True)
+        tallies = [Tally(f"values {number}", distinct, own_holders), Tally("filled", np.array([number]), filled)]
         members = None
         if field.parts[name].is_set:
-            members = incidence(split(distinct))[0]
+            members, items = incidence(split(distinct))
             members = with_data(members, np.ones_like(members.data))
-            members.data = np.sqrt(_rarity(holders @ members, total))[members.indices]
-        quantities = serialized.quantities(number)
-        return cls(KINDS[field.kind], name, field.parts[name], codes, distinct, holders, total, quantities, members)
-
-    @cached_property
-    def _holders_by_value(self) -> dict[str, int]:
-        return dict(zip(self.distinct.to_pylist(), self.holders.tolist(), strict=True))
-
-    def holders_of(self, values: pa.Array) -> np.ndarray:
-        return np.array([self._holders_by_value.get(value, 0) for value in values.to_pylist()], np.int64)
+            tallies.append(Tally(f"members {number}", items, own_holders @ members))
+        counts = [among.holders(tally.kind, tally.terms) if among else tally.holders for tally in tallies]
+        holders, total = counts[0], int(counts[1][0])
+        if members is not None:
+            members.data = np.sqrt(_rarity(counts[2], total))[members.indices]
+        averages = among.averages.by_part[number] if among else None
+        described = KINDS[field.kind], name, field.parts[name]
+        return cls(
+            *described, codes, distinct, holders, total, serialized.quantities(number), members, tallies, averages
+        )
 
     @cached_property
     def _shown(self) -> pa.Array:
@@ -120,9 +120,13 @@ class PartValues:
         is_a_word = in_dictionary(self.distinct) if self.kind.is_wording else False
         return np.log(np.maximum(self.holders, 1) + _HOLDERS_OF_A_WORD * is_a_word, dtype=np.float32)
 
-    def usual(self, of_values: np.ndarray) -> float:
-        """The mean over the records that have a value."""
-        return float((of_values * self.holders)[self.lengths > 0].sum() / max(self.total, 1))
+    @cached_property
+    def usual(self) -> tuple[float, float]:
+        """The mean rarity and length, over the records that have a value."""
+        if self.averages:
+            return self.averages
+        rarity, length = ((each * self.holders)[self.lengths > 0].sum() for each in (self.rarity, self.lengths))
+        return float(rarity / max(self.total, 1)), float(length / max(self.total, 1))
 
 
 def _differing(values: PartValues, ends: np.ndarray, overlap: np.ndarray) -> Differing:

@@ -1,6 +1,7 @@
 """Tables of pairs: naming a pair with one integer, and finding pairs by that name."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,12 @@ Positions = NDArray[np.int64]
 Measure = Callable[[Positions, Positions], Columns]  # from pairs' two ends to their features
 
 _ROWS_AT_ONCE = 1 << 13
+
+
+class Vectors(Protocol):
+    """A row a record, in memory or in the store."""
+
+    def __getitem__(self, records: Positions, /) -> np.ndarray: ...
 
 
 def ends(pairs: pd.DataFrame) -> tuple[Positions, Positions]:
@@ -51,15 +58,6 @@ def label_of(pairs: pd.DataFrame, labels: pd.DataFrame) -> np.ndarray:
     return np.append(labels["same"].to_numpy(np.float32)[order], np.float32("nan"))[places(keys[order], keys_of(pairs))]
 
 
-def carried(pairs: pd.DataFrame, earlier_positions: Positions) -> pd.DataFrame:
-    """An earlier table of pairs in today's positions, with -1 for a record that has changed or gone."""
-    kept = np.flatnonzero(earlier_positions >= 0)
-    now = np.full(max(pairs["right"].to_numpy().max(initial=0), earlier_positions.max(initial=0)) + 1, -1, np.int32)
-    now[earlier_positions[kept]] = kept
-    left, right = ends(pairs)
-    return pairs.assign(left=now[left], right=now[right])
-
-
 def touching(pairs: pd.DataFrame, records: np.ndarray) -> np.ndarray:
     """Which pairs hold a record of the mask."""
     left, right = ends(pairs)
@@ -71,7 +69,7 @@ def shared_entries(matrix: csr_array, left: Positions, right: Positions) -> csr_
     return matrix[left].multiply(matrix[right])
 
 
-def row_dots(matrix: csr_array | np.ndarray, left: Positions, right: Positions) -> np.ndarray:
+def row_dots(matrix: csr_array | Vectors, left: Positions, right: Positions) -> np.ndarray:
     """The dot product of each pair's two rows, in bounded memory. It is too quick to be worth sharding."""
     dots = np.empty(len(left), np.float32)
     for start in range(0, len(left), _ROWS_AT_ONCE):

@@ -14,7 +14,6 @@ from em_pipeline.core.sharding import CORES, Columns, in_shards
 from em_pipeline.encoding.examples import labelled_examples, own_examples, seen_by_encoder
 from em_pipeline.encoding.static import BASE_MODEL, StaticEncoder
 from em_pipeline.records.serialized import Serialized
-from em_pipeline.records.table import Earlier
 
 if TYPE_CHECKING:
     from em_pipeline.encoding.transformer import TransformerEncoder
@@ -71,36 +70,28 @@ def _balanced(serialized: Serialized, labelled: pd.DataFrame) -> pd.DataFrame:
 
 
 def fit_encoder(serialized: Serialized, labels: pd.DataFrame, settings: MatchingSettings) -> Encoder:
-    published = settings.method == "em-join"
-    examples = labelled_examples(serialized, labels if published else labels[seen_by_encoder(serialized, labels)])
-    if not published and settings.encoder is None:
+    examples = labelled_examples(serialized, labels[seen_by_encoder(serialized, labels)])
+    if settings.encoder is None:
         return _fit_static(serialized, examples, settings.epochs)
+    from em_pipeline.encoding.transformer import TransformerEncoder
+
+    epochs = _TRANSFORMER_EPOCHS if settings.epochs is None else settings.epochs
+    model = TransformerEncoder.pretrained(settings.encoder)
+    return _tuned(model, settings.encoder, _balanced(serialized, examples), epochs)
+
+
+def fit_papers_encoder(serialized: Serialized, labels: pd.DataFrame, settings: MatchingSettings) -> Encoder:
+    """As EM-Join does: a transformer, tuned on all of the labels and on nothing else."""
     from em_pipeline.encoding.transformer import PAPER_EPOCHS, PAPER_MODEL, TransformerEncoder
 
-    base = settings.encoder or PAPER_MODEL
-    usual_epochs = PAPER_EPOCHS if published else _TRANSFORMER_EPOCHS
-    return _tuned(
-        TransformerEncoder.pretrained(base),
-        base,
-        examples if published else _balanced(serialized, examples),
-        usual_epochs if settings.epochs is None else settings.epochs,
-    )
+    base, epochs = settings.encoder or PAPER_MODEL, PAPER_EPOCHS if settings.epochs is None else settings.epochs
+    return _tuned(TransformerEncoder.pretrained(base), base, labelled_examples(serialized, labels), epochs)
 
 
-def _encoded(encoder: Encoder, texts: pd.Series) -> np.ndarray:
+def embed(encoder: Encoder, serialized: Serialized) -> np.ndarray:
     def encode(part: Collection[str]) -> Columns:
         return {"vectors": encoder.model.encode(part)}
 
     # A transformer uses every core by itself.
     size, threads = (_STATIC_SHARD, CORES) if isinstance(encoder.model, StaticEncoder) else (_TRANSFORMER_SHARD, 1)
-    return in_shards(encode, [texts.array], "Encoding records", size, threads)["vectors"]
-
-
-def embed(encoder: Encoder, serialized: Serialized, earlier: Earlier[np.ndarray] | None = None) -> np.ndarray:
-    if earlier is None or not len(earlier.result):
-        return _encoded(encoder, serialized.texts)
-    embeddings = earlier.result[earlier.positions]
-    changed = earlier.positions < 0
-    if changed.any():
-        embeddings[changed] = _encoded(encoder, serialized.texts[changed])
-    return embeddings
+    return in_shards(encode, [serialized.texts.array], "Encoding records", size, threads)["vectors"]

@@ -1,4 +1,7 @@
-"""Applying partitions: in order of arrival, each in a commit of its own, through the nightly run's stages."""
+"""Applying partitions: in order of arrival, each in a commit of its own, through the nightly run's stages.
+
+Writing output/ costs as much as the project is large, so it is done once, after the last of them.
+"""
 
 import logging
 import time
@@ -12,11 +15,13 @@ import numpy as np
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.rules import BlockedError
 from em_pipeline.engine.archive import scrub
+from em_pipeline.engine.committing import commit, next_manifest
 from em_pipeline.engine.partition_rows import Rows, read_rows
-from em_pipeline.engine.pipeline import AFTER_RECORDS
+from em_pipeline.engine.pipeline import RESOLVING, WRITING
 from em_pipeline.engine.run import Outcome, Run
 from em_pipeline.engine.stage import Result, Stage
 from em_pipeline.engine.stages.inputs import log_facts, records
+from em_pipeline.engine.stages.reporting import report
 from em_pipeline.engine.stages.resolution import entities
 from em_pipeline.engine.stages.sources import raw_tables
 from em_pipeline.quality.guards import HOW_TO_ACCEPT
@@ -64,6 +69,18 @@ def apply_through(run: Run, keys: Collection[str]) -> Iterator[Applied]:
         earlier.append(partition)
 
 
+def write_output(run: Run) -> dict[Stage, Outcome]:
+    """Brings output/ up to the last commit, which an earlier run may have made before it was killed."""
+    run.restart()
+    assert run.before
+    run.resume_all()
+    if report.name in run.entries:
+        return {}
+    outcomes = {stage: run.refresh(stage) for stage in WRITING}
+    run.restart()
+    return outcomes
+
+
 def _scrub_arrivals(run: Run) -> None:
     """A file that brings an erased record again must not keep it in the archive."""
     published = run.project.published()
@@ -103,11 +120,14 @@ def _apply(run: Run, partition: Partition, earlier: list[Partition]) -> Applied:
     amended = _with_places_held(run.before.log, partition, earlier, rows).with_partition(
         partition.source, partition.key, rows.table, rows.deleted, partition.content
     )
-    run.amend(records, Result(amended, log_facts(amended)))
-    outcomes: dict[Stage, Outcome] = {records: Outcome(log_facts(amended), [], run.entry(records).version, False)}
-    outcomes |= {stage: _refresh(run, stage, partition) for stage in AFTER_RECORDS}
+    run.amend(records, Result(amended, log_facts(amended, run.before)))
+    entry = run.entry(records)
+    outcomes: dict[Stage, Outcome] = {records: Outcome(entry.facts, [], entry.version, reused=False)}
+    outcomes |= {stage: _refresh(run, stage, partition) for stage in RESOLVING}
+    commit(run, next_manifest(run))
 
-    known = run.before.log.records.tables[partition.source].index.get_indexer(rows.table.index) >= 0
+    was_deleted = run.before.log.marks(partition.source, rows.table.index)["deleted"]
+    known = rows.table.index.isin(was_deleted.index[~was_deleted])
     facts = {
         "rows": len(known),
         "added": int(np.sum(~known & ~rows.deleted)),

@@ -90,7 +90,7 @@ def _erase(run: Run, erased: dict[str, list[Erased]]) -> list[str]:
     keep_only(run.cache.folder, [])
     run.resume_all()
     run.origin = ORIGIN
-    run.amend(records, Result(log, log_facts(log)))
+    run.amend(records, Result(log, log_facts(log, run.before)))
     for stage in AFTER_RECORDS:
         run.refresh(stage)
     project.store.forget_earlier()

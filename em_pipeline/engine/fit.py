@@ -1,15 +1,13 @@
-"""When the models are fitted again, and when a stage may build on its published result.
+"""When the models are fitted again.
 
 The models are kept until the settings, the columns or the labels change, or until too many records have changed since
-they were fitted. While they are kept, each stage works only on the records that changed.
+they were fitted. While they are kept, each stage takes its result from one proposal for the change.
 """
 
 from em_pipeline.config.matching import MatchingSettings
-from em_pipeline.core.pairs import Positions
 from em_pipeline.engine.run import Run
-from em_pipeline.engine.stage import Stage, Value
 from em_pipeline.engine.stages.inputs import labels, records
-from em_pipeline.records.table import Delta, Earlier
+from em_pipeline.records.table import Delta
 from em_pipeline.store.files import content_digest, digest
 from em_pipeline.store.manifest import Fit
 
@@ -32,19 +30,6 @@ def schema_key(run: Run) -> list[str]:
 def model_key(run: Run) -> list[str]:
     """Changes when the encoder, the scorer and the threshold must be fitted again."""
     return [*schema_key(run), current_fit(run).labels]
-
-
-def earlier(run: Run, stage: Stage[Value]) -> Earlier[Value] | None:
-    """The stage's published result, if it was made under the models that this run uses."""
-    if run.before and run.builds_on(stage):
-        return Earlier(run.before[stage], run.once(unchanged_records))
-    return None
-
-
-def unchanged_records(run: Run) -> Positions:
-    """For each record, its position among the published records, or -1. Call through `run.once`."""
-    assert run.before
-    return run[records].records.unchanged_since(run.before.log.records)
 
 
 def delta(run: Run) -> Delta:

@@ -1,104 +1,84 @@
-"""The entities that one record would join, without adding it.
-
-The record, its nearest neighbours and their own candidates form a miniature project. That goes through the fitted
-scorer as any pairs do, with the whole project's word and value frequencies.
-"""
+"""The entities that one record would join: the resolver's proposal for it, which is then discarded."""
 
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
-from scipy.special import expit
+import pyarrow as pa
 
-from em_pipeline.candidates.lexical import LexicalIndex
-from em_pipeline.candidates.search import MOST_POSTINGS, NEIGHBOURS, searches, similarities
-from em_pipeline.comparisons.comparer import Comparer
-from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.core.errors import PipelineError, suggestion
-from em_pipeline.core.pairs import Positions, ends, keys_of, places
-from em_pipeline.encoding.encoder import Encoder
-from em_pipeline.records.serialized import Serialized, serialize_one, term_cells
-from em_pipeline.scoring.prior import load_prior
-from em_pipeline.scoring.rescoring import LEAST_RIVAL
-from em_pipeline.scoring.scorer import Scorer, judge
-from em_pipeline.scoring.screening import Screening, scored_directly
+from em_pipeline.core.pairs import ends
+from em_pipeline.engine.published import Published
+from em_pipeline.engine.state import PublishedState
+from em_pipeline.reading.tables import text_table
+from em_pipeline.records.serialized import serialize_one
+from em_pipeline.resolving.excerpt import Excerpt, Numbers, as_rows
+from em_pipeline.resolving.methods import method_of
+from em_pipeline.resolving.numbered import Arrivals
+from em_pipeline.resolving.proposal import Proposal
+
+LAST_ID = "\U0010ffff"  # so that the record never takes the place of the first of its exact copies
+
+Cells = dict[str, dict[str, str]]  # by source and column
 
 
-class Finder:
-    """Holds the indexes in memory, so that each lookup after the first is quick."""
+class Lookup:
+    def __init__(self, published: Published) -> None:
+        self.generation = published.manifest.generation
+        self._state = PublishedState(published)
+        # The record is of no source, so it is not kept from an entity for being that source's second.
+        self._method = method_of(published.project.settings.model_copy(update={"duplicates": {}}))
+        self._id_columns = {snapshot.id_column for snapshot in published.manifest.log.snapshots.values()}
 
-    def __init__(
-        self,
-        serialized: Serialized,
-        encoder: Encoder,
-        embeddings: np.ndarray,
-        candidates: pd.DataFrame,
-        scorer: Scorer,
-        scores: pd.DataFrame,
-        settings: MatchingSettings,
-    ) -> None:
-        self._serialized, self._encoder, self._embeddings = serialized, encoder, embeddings
-        self._scorer, self._settings = scorer, settings
-        if scorer.by_cosine:
-            return
-        # One query can afford to look up common words, and so needs no pairs of them.
-        bags = [serialized.terms.words.vectors, serialized.terms.trigrams.vectors]
-        self._indexes = [LexicalIndex(bags, indexed, MOST_POSTINGS) for indexed, _ in searches(serialized)]
-        self._comparer = Comparer(serialized)
-        pairs = candidates[scored_directly(serialized, candidates)]
-        self._pairs = {name: pairs[name].to_numpy() for name in ("left", "right", "words", "trigrams", "evidence")}
-        self._is_rival = places(keys_of(scores[scores["score"] >= LEAST_RIVAL]), keys_of(pairs)) >= 0
-        cells = (np.concatenate(ends(pairs)), np.tile(np.arange(len(pairs)), 2))
-        self._pairs_of = csr_array((np.ones(2 * len(pairs), bool), cells), shape=(len(serialized), len(pairs)))
+    def entities(self, record: Mapping[str, object]) -> pd.DataFrame:
+        """entity_id, score, source and id."""
+        records, cells = self._state.records, self._placed(record)
+        row = as_rows(serialize_one(cells, records.layout))
+        matched = [self._matches(row | {"source": np.array([source])}) for source in self._poses(cells)]
+        numbers, scores = map(np.concatenate, zip(*matched, strict=True))
+        order = np.argsort(-scores, kind="stable")
+        entity_ids = self._state.entities.of(numbers[order])
+        best = np.sort(np.unique(entity_ids, return_index=True)[1])
+        keys = Excerpt(records, numbers[order[best]], among=None).keys
+        return pd.DataFrame({"entity_id": entity_ids[best], "score": scores[order[best]].astype(float), **keys})
 
-    def _placed(self, record: Mapping[str, str]) -> dict[str, dict[str, str]]:
+    def record(self, source: str, id: str) -> pd.Series:
+        records = self._state.records
+        numbers = records.numbers_of(pd.DataFrame({"source": [source], "id": [id]}, dtype="str"))
+        return Excerpt(records, numbers, among=None).records.tables[source].iloc[0]
+
+    def _matches(self, row: dict[str, object]) -> tuple[Numbers, np.ndarray]:
+        """The records that it would match, and the scores."""
+        state, blank = self._state, pa.array([""], pa.large_string())
+        given = dict.fromkeys(state.records.given.names, blank)
+        given |= {"id": pa.array([LAST_ID], pa.large_string()), "key_hash": np.zeros(1, np.uint64)}
+        nobody = np.empty(0, np.int64)
+        proposal = Proposal(state, self._method, Arrivals(row, given), nobody, labels_among=lambda _: state.labels)
+        matches = proposal.touched.pairs_by_number(proposal.linkage.matches)
+        left, right = ends(matches)
+        own = right == len(state.records)
+        return left[own], matches["score"].to_numpy()[own]
+
+    def _poses(self, cells: Cells) -> set[int]:
+        """The sources that it is tried as a record of, so that it meets them all. First choice is the one it fits."""
+        layout = self._state.records.layout
+        own = int(np.argmax([len(cells.get(source, {})) for source in layout.sources]))
+        return {own} if layout.deduplicate else {own, int(own == 0)}
+
+    def _placed(self, record: Mapping[str, object]) -> Cells:
         """The record's cells, each under every source that has a column of that name."""
-        fields = self._serialized.schema.fields
+        values = {column: value for column, value in record.items() if column not in self._id_columns}
+        if not all(isinstance(value, str) for value in values.values()):
+            values = text_table(pd.DataFrame([values]), "the record").iloc[0].to_dict()
+        fields = self._state.records.layout.fields.fields
         columns = [(source, name) for field in fields for source, names in field.columns.items() for name in names]
-        placed: dict[str, dict[str, str]] = {}
-        for given, value in record.items():
+        placed: Cells = {}
+        for given, value in values.items():
             places = [(source, name) for source, name in columns if given in (name, f"{source}.{name}")]
             if not places:
                 compared = sorted({name for _, name in columns})
                 hint = suggestion(given, compared) or f" The columns are: {', '.join(compared)}."
                 raise PipelineError(f"No source has a compared column {given!r}.{hint}")
             for source, name in places:
-                placed.setdefault(source, {})[name] = value
+                placed.setdefault(source, {})[name] = str(value)
         return placed
-
-    def scores(self, record: Mapping[str, str]) -> tuple[Positions, np.ndarray]:
-        """Records that may match, and their scores."""
-        row = serialize_one(self._placed(record), self._serialized.schema, self._settings)
-        vector = self._encoder.model.encode(row["text"])
-        if self._scorer.by_cosine:
-            return np.arange(len(self._embeddings)), self._embeddings @ vector[0]
-        whole = self._serialized
-        bags = whole.terms.vectors_of(term_cells(row, whole.schema))
-        found = [index.nearest(bags, np.zeros(1, np.int64), NEIGHBOURS)[1] for index in self._indexes]
-        # For each source, the record poses as one of a source that is compared with it.
-        poses, pose_of = np.unique(whole.compared.argmax(axis=1), return_inverse=True)
-        neighbours = np.concatenate(found)
-        stored = np.unique(self._pairs_of[neighbours].indices)
-        pairs = {name: values[stored] for name, values in self._pairs.items()}
-        members, renumbered = np.unique(
-            np.concatenate([pairs["left"], pairs["right"], neighbours]), return_inverse=True
-        )
-        pairs["left"], pairs["right"], left = np.split(renumbered, [len(stored), 2 * len(stored)])
-        right = len(members) + np.repeat(pose_of, list(map(len, found)))
-
-        small = whole.excerpt(members, row, poses)
-        asked = {"left": left, "right": right, **similarities(small.terms, left, right)}
-        table = pd.DataFrame({name: np.append(values, asked[name]) for name, values in pairs.items()})
-        screening = Screening(small, table, np.full(len(table), np.nan, np.float32), self._scorer.decoys)
-        screened = screening.log_odds(load_prior(self._scorer.prior).screen)
-        relevant = np.append(self._is_rival[stored], np.ones(len(left), bool))
-        rows = screening.passed(screened, self._scorer.passing_mark) & relevant
-        embeddings = np.vstack([self._embeddings[members], np.repeat(vector, len(poses), axis=0)])
-        evidence = screening.evidence(
-            rows, Comparer(small, self._comparer), embeddings, details=self._scorer.needs_details
-        )
-        scores = np.zeros(len(table))
-        scores[rows] = expit(judge(self._scorer, small, evidence, screened[rows]))
-        is_copy = whole.frame["content"].to_numpy()[neighbours] == row["content"].item()
-        return neighbours, np.where(is_copy, 1, scores[len(stored) :])

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from em_pipeline.config.model import Source
@@ -78,15 +80,21 @@ def in_source_spelling(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFr
 def _identified(rows: pd.DataFrame, path: Path, source: str, log: Log, accept: bool) -> pd.DataFrame:
     if log.index.snapshots[source].id_column is None:
         return with_known_ids(rows, log.known_rows(source))
-    known = log.seen_ids[source]
-    new = rows.index[known.get_indexer(rows.index) < 0].to_series()
+    new = rows.index.difference(log.marks(source, rows.index).index).to_series()
     numbers = new[new.str.fullmatch(r"\s*\d+(\.0+)?\s*")]
-    if len(numbers) and not accept and (respelled := recovered_ids(numbers, known).notna().sum()):
+    if len(numbers) and not accept and (respelled := _respelled(numbers, log.ids_ever(source))):
         raise PipelineError(
             f"{path} has {respelled:,} of the ids of {source} in another spelling, as when a spreadsheet turns 007 "
             "into 7. Export it again with the ids as text, or use --accept if they are other records."
         )
     return rows
+
+
+def _respelled(numbers: pd.Series, known: pa.ChunkedArray) -> int:
+    """Trimming is far quicker than the full test, and leaves only a few of the known ids for that."""
+    trimmed = partial(pc.utf8_trim, characters=" \t\r\n0.")
+    alike = known.filter(pc.is_in(trimmed(known), trimmed(pa.array(numbers, known.type))))
+    return int(recovered_ids(numbers, pd.Index(alike.unique(), dtype="str")).notna().sum())
 
 
 def _deletions(table: pd.DataFrame, path: Path) -> NDArray[np.bool_]:

@@ -6,8 +6,8 @@ from em_pipeline.engine.stages import inputs, matching, publishing, reporting, r
 from em_pipeline.engine.stages.graph_model import graph_model
 from em_pipeline.engine.stages.sources import raw_tables
 
-# Everything that follows from the records, each after its inputs.
-AFTER_RECORDS: list[Stage] = [
+# What a partition computes before its commit.
+RESOLVING: list[Stage] = [
     inputs.labels,
     matching.serialized_records,
     matching.fine_tuned_model,
@@ -19,9 +19,9 @@ AFTER_RECORDS: list[Stage] = [
     resolution.match_relation,
     resolution.entities,
     resolution.golden_records,
-    reporting.report,
-    publishing.output_files,
 ]
+WRITING: list[Stage] = [reporting.report, publishing.output_files]
+AFTER_RECORDS = [*RESOLVING, *WRITING]
 
 
 def stages(project: ProjectFolder) -> list[Stage]:

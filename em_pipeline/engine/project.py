@@ -4,6 +4,8 @@ import glob
 import os
 from pathlib import Path
 
+import pandas as pd
+
 from em_pipeline.config.loading import load_config
 from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.config.secrets import SQLITE, expand
@@ -79,3 +81,11 @@ class ProjectFolder:
         if published := self.published_or_none():
             return published
         raise PipelineError(f"{self.folder} has no results yet. Run `em-pipeline run` first.")
+
+    @property
+    def generation(self) -> int:
+        return self.published().manifest.generation
+
+    def known_ids(self) -> dict[str, pd.Index]:
+        seen = self.published().log.seen_ids
+        return {source: seen.get(source, pd.Index([], dtype="str")) for source in self.config.sources}

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from em_pipeline.core.errors import PipelineError
+from em_pipeline.engine.formats import Format
 from em_pipeline.engine.stage import Stage, Value
 from em_pipeline.store.manifest import Manifest
 
@@ -19,21 +20,28 @@ class Published:
         self.folder = project.store.results.path(manifest.output)
         self.log = project.log(manifest.log)
         self.cache = project.cache
+        self._intact: set[str] = set()
         self._values: dict[str, Any] = {"records": self.log}
 
     def has(self, stage: Stage) -> bool:
         """Whether the stage's result is still in the cache, and is of the stage's present version."""
-        entry = self.manifest.stages.get(stage.name)
-        return entry is not None and entry.code == stage.version and self.cache.is_intact(entry)
+        if (entry := self.manifest.stages.get(stage.name)) is None or entry.code != stage.version:
+            return False
+        if stage.name not in self._intact and self.cache.is_intact(entry):
+            self._intact.add(stage.name)
+        return stage.name in self._intact
 
     def __getitem__(self, stage: Stage[Value]) -> Value:
-        if stage.name not in self._values:
-            if not (stage.format and self.has(stage)):
-                raise PipelineError(f"{self.cache.folder} no longer holds {stage.name}. `em-pipeline run` rebuilds it.")
-            self._values[stage.name] = stage.format.load(
-                self.cache.path(self.manifest.stages[stage.name]), self.project
-            )
-        return self._values[stage.name]
+        if stage.name not in self._values and not (stage.format and self.has(stage)):
+            raise PipelineError(f"{self.cache.folder} no longer holds {stage.name}. `em-pipeline run` rebuilds it.")
+        assert stage.format
+        return self.load(stage.name, stage.format)
+
+    def load(self, name: str, format: Format) -> Any:
+        """A stage's result that is known to be there."""
+        if name not in self._values:
+            self._values[name] = format.load(self.cache.path(self.manifest.stages[name]), self.project)
+        return self._values[name]
 
     def facts(self, stage: Stage) -> dict[str, Any]:
         return self.manifest.stages[stage.name].facts

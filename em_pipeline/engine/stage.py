@@ -3,13 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from inspect import cleandoc
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from em_pipeline.core.rules import Check, Rule
+from em_pipeline.engine.formats import Format
 from em_pipeline.store.cache import Entry
 
 if TYPE_CHECKING:
@@ -24,24 +23,6 @@ class Result(Generic[Value]):
     value: Value
     facts: dict[str, Any] = field(default_factory=dict)  # plain JSON that Dagster shows, so never a record's values
     checks: Sequence[Check] = ()
-
-
-@dataclass(frozen=True)
-class Format:
-    """Writes a value into an empty folder, and reads it back."""
-
-    save: Callable[[Any, Path], object]
-    load: Callable[[Path, "ProjectFolder"], Any]
-
-
-FRAME = Format(
-    save=lambda frame, folder: frame.to_parquet(folder / "table.parquet"),
-    load=lambda folder, _: pd.read_parquet(folder / "table.parquet"),
-)
-ARRAY = Format(
-    save=lambda array, folder: np.save(folder / "array.npy", array, allow_pickle=False),
-    load=lambda folder, _: np.load(folder / "array.npy"),
-)
 
 
 @dataclass(frozen=True, eq=False)

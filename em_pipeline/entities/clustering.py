@@ -6,6 +6,7 @@ two large groups. All clusters that prefer each other merge in the same round, s
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -27,12 +28,13 @@ def agglomerate(
     compared: np.ndarray,
     exclusive: np.ndarray,
     threshold: float,
+    names: NDArray[np.uint64],
 ) -> Positions:
     """Merges the starting `groups` and returns each record's cluster.
 
     `edges` has left, right and weight, where minus infinity forbids a merge. `members` counts each group's records by
     source, `compared` says which sources' records are compared, and a cluster holds at most one record of each source
-    that is `exclusive`.
+    that is `exclusive`. The groups' `names` break ties, so that the result does not depend on which others are there.
     """
     one, other, total = groups[edges["left"]], groups[edges["right"]], edges["weight"].to_numpy(float)
     pairs, members = np.ones(len(total)), members.astype(float)
@@ -51,7 +53,8 @@ def agglomerate(
             return components(len(members), np.arange(len(members)), merged_into)[groups]
 
         # Scrambling breaks ties so that a group of equals halves each round.
-        eligible = eligible[np.lexsort((pd.util.hash_array(keys[eligible]), average[eligible].round(4)))]
+        scrambled = pd.util.hash_array(names[one[eligible]] + names[other[eligible]])
+        eligible = eligible[np.lexsort((scrambled, average[eligible].round(4)))]
         preference = np.arange(len(eligible))
         best = np.full(len(members), -1)
         for clusters in (one, other):

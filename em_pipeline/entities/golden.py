@@ -19,6 +19,7 @@ from em_pipeline.records.table import Records
 from em_pipeline.records.text import are_placeholders, arrow_strings, clean
 
 Fields = Mapping[str, Mapping[str, str]]  # a name, then each source's column
+DateFormats = dict[str, str]  # by source
 Merit = NDArray[np.float64]  # higher is better
 
 TIE_BREAKS: tuple[Rule, ...] = ("most_common", "preferred_source", "newest", "longest")
@@ -26,8 +27,13 @@ COUNT_COLUMN = "record_count"
 LONGEST_PLACEHOLDER = 16
 
 
-def golden_records(records: Records, entity_ids: NDArray, fields: Fields, settings: GoldenSettings) -> pd.DataFrame:
-    """The columns entity_id and record_count, then the fields, then the columns that are in no field."""
+def golden_records(
+    records: Records, entity_ids: NDArray, fields: Fields, settings: GoldenSettings, formats: DateFormats | None = None
+) -> pd.DataFrame:
+    """The columns entity_id and record_count, then the fields, then the columns that are in no field.
+
+    For only some of a project's records, give the `date_formats` of all.
+    """
     columns = _all_columns(records, fields)
     rules = {name: rule for key, rule in settings.rules.items() for name in _called(key, columns, "rules")}
     ids, entities, sizes = np.unique(entity_ids, return_inverse=True, return_counts=True)
@@ -35,13 +41,11 @@ def golden_records(records: Records, entity_ids: NDArray, fields: Fields, settin
     if settings.preferred_sources:
         merits["preferred_source"] = _preference(records, settings.preferred_sources)
     if settings.date_column is not None:
-        dated = _called(settings.date_column, columns, "date_column")
-        merits["newest"] = _recency(
-            records, {source: column for name in dated for source, column in columns[name].items()}
-        )
+        formats = date_formats(records, fields, settings) if formats is None else formats
+        merits["newest"] = _recency(records, _dated(records, fields, settings), formats)
     golden = {"entity_id": ids, COUNT_COLUMN: sizes}
     for header, name in zip(distinct_names(list(columns), reserved=golden), columns, strict=True):
-        values = _values(records, columns[name])
+        values = records.column(columns[name])
         chosen = _choose(values, entities, len(ids), rules.get(name, settings.default), merits)
         golden[header] = values.array.take(chosen, allow_fill=True, fill_value="")
     return pd.DataFrame(golden)
@@ -71,14 +75,6 @@ def _called(key: str, columns: Fields, setting: str) -> list[str]:
     return names
 
 
-def _values(records: Records, columns: Mapping[str, str]) -> pd.Series:
-    parts = [
-        table[columns[source]] if columns.get(source) in table else pd.Series("", table.index, "str")
-        for source, table in records.tables.items()
-    ]
-    return pd.concat(parts, ignore_index=True).astype("str")
-
-
 def _preference(records: Records, preferred: list[str]) -> Merit:
     if unknown := [source for source in preferred if source not in records.sources]:
         raise PipelineError(
@@ -89,19 +85,43 @@ def _preference(records: Records, preferred: list[str]) -> Merit:
     return -np.array(ranks, dtype=np.float64)[records.source_numbers]
 
 
-def _recency(records: Records, columns: Mapping[str, str]) -> Merit:
-    """Days since 1970. Each source has its own way of writing dates; a record without one counts as oldest."""
+def _dated(records: Records, fields: Fields, settings: GoldenSettings) -> dict[str, str]:
+    """Each source's column that says how new a record is."""
+    columns = _all_columns(records, fields)
+    names = _called(settings.date_column, columns, "date_column") if settings.date_column else []
+    return {source: column for name in names for source, column in columns[name].items()}
+
+
+def date_formats(records: Records, fields: Fields, settings: GoldenSettings) -> DateFormats:
+    """Each source has its own way of writing dates."""
+    formats = {}
+    for source, column in _dated(records, fields, settings).items():
+        written = pd.Series(records.tables[source][column].unique(), dtype="str").str.strip()
+        formats[source] = usual_format(clean(written[_iso_days(written).isna()]))
+        if _days(written, formats[source]).isna().all() and (written != "").any():
+            raise PipelineError(f"golden.date_column: the column {column!r} of {source} holds no dates.")
+    return formats
+
+
+def _iso_days(written: pd.Series) -> pd.Series:
+    moments = pd.to_datetime(written, format="ISO8601", errors="coerce", utc=True)
+    return (moments - pd.Timestamp(0, tz="UTC").as_unit("s")) / pd.Timedelta(days=1).as_unit("s")
+
+
+def _days(written: pd.Series, usual: str) -> pd.Series:
+    """Since 1970."""
+    days = _iso_days(written)
+    if (unread := days.isna()).any():
+        days[unread] = days_since_1970(read_dates(clean(written[unread]), usual))
+    return days
+
+
+def _recency(records: Records, columns: Mapping[str, str], formats: DateFormats) -> Merit:
+    """A record without a date counts as oldest."""
     days = np.full(len(records), np.nan)
     for source, column in columns.items():
         codes, distinct = pd.factorize(records.tables[source][column])
-        written = pd.Series(distinct, dtype="str").str.strip()
-        moments = pd.to_datetime(written, format="ISO8601", errors="coerce", utc=True)
-        found = (moments - pd.Timestamp(0, tz="UTC").as_unit("s")) / pd.Timedelta(days=1).as_unit("s")
-        if (unread := found.isna()).any():
-            cleaned = clean(written[unread])
-            found[unread] = days_since_1970(read_dates(cleaned, usual_format(cleaned)))
-        if found.isna().all() and (written != "").any():
-            raise PipelineError(f"golden.date_column: the column {column!r} of {source} holds no dates.")
+        found = _days(pd.Series(distinct, dtype="str").str.strip(), formats[source])
         days[records.source_numbers == records.sources.index(source)] = found.to_numpy()[codes]
     return np.nan_to_num(days, nan=-np.inf)
 

@@ -16,6 +16,7 @@ from em_pipeline.reading.values import TEXT
 
 Ints = NDArray[np.int64]
 NONE = -1
+CHANGES = ["created", "merged", "split", "retired"]
 
 
 @dataclass(frozen=True)

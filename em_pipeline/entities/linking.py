@@ -4,6 +4,7 @@ In order of rank: "same" labels join, "different" labels keep apart, exact copie
 The two records of a match are always in one group.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +27,9 @@ class Linkage:
     conflicts: pd.DataFrame  # pairs labelled different that a chain of "same" labels joins
 
 
+Link = Callable[[Serialized, pd.DataFrame, float, pd.DataFrame], Linkage]  # `link`, under a project's settings
+
+
 def _groups(
     serialized: Serialized, scores: pd.DataFrame, threshold: float, labels: pd.DataFrame, settings: MatchingSettings
 ) -> Positions:
@@ -40,20 +44,21 @@ def _groups(
     content = serialized.frame["content"].to_numpy()
     left, right = ends(scores)
     exact = (content[left] == content[right]) & (content[left] != 0)
-    weight = scores["score"].to_numpy(float)
-    if settings.method == "em-join":  # the paper keeps every pair above the threshold, so its entities are chains
-        weight = np.where(weight >= threshold, _OVERWHELMING**0.5, 0)
-    edges = scores[["left", "right"]].assign(weight=np.where(exact, _OVERWHELMING, weight))
+    edges = scores[["left", "right"]].assign(weight=np.where(exact, _OVERWHELMING, scores["weight"].to_numpy(float)))
     edges = pd.concat([edges, different[["left", "right"]].assign(weight=-np.inf)])
 
     members = np.zeros((groups.max(initial=-1) + 1, len(serialized.compared)))
     np.add.at(members, (groups, serialized.source_numbers), originals == np.arange(count))
     exclusive = np.array([settings.duplicates.get(source) is False for source in serialized.layout.sources])
-    return agglomerate(groups, edges, members, serialized.compared, exclusive, max(threshold, 1e-9))
+    first = np.unique(groups, return_index=True)[1]
+    names = content[first] + serialized.source_numbers[first].astype(np.uint64)
+    return agglomerate(groups, edges, members, serialized.compared, exclusive, max(threshold, 1e-9), names)
 
 
 def _with_copies(serialized: Serialized, matches: pd.DataFrame) -> pd.DataFrame:
     """Gives each exact copy its original's matches in other sources."""
+    if serialized.is_original.all():
+        return matches
     copies = pd.DataFrame({"original": serialized.originals, "record": np.arange(len(serialized))})
     copies = copies[copies["original"].duplicated(keep=False)]
     copied = np.zeros(len(serialized), bool)
@@ -72,8 +77,14 @@ def _with_copies(serialized: Serialized, matches: pd.DataFrame) -> pd.DataFrame:
 
 
 def link(
-    serialized: Serialized, scores: pd.DataFrame, threshold: float, labels: pd.DataFrame, settings: MatchingSettings
+    serialized: Serialized,
+    scores: pd.DataFrame,
+    threshold: float,
+    labels: pd.DataFrame,
+    settings: MatchingSettings,
+    transitive: bool = False,
 ) -> Linkage:
+    """If `transitive`, any pair over the threshold joins its groups, whatever the other pairs between them say."""
     labels = labels.astype({"left": np.int64, "right": np.int64, "same": bool})
     known = label_of(scores, labels)
     scores = scores[["left", "right"]].assign(score=np.where(known == 1, 1, scores["score"] * scores["found"]))
@@ -81,7 +92,9 @@ def link(
     # Pairs outside any chain of accepted pairs can never be averaged.
     chains = components(len(serialized), *ends(accepted))
     left, right = ends(scores)
-    groups = _groups(serialized, scores[chains[left] == chains[right]], threshold, labels, settings)
+    edges = scores[chains[left] == chains[right]]
+    weights = _OVERWHELMING**0.5 * (edges["score"] >= threshold) if transitive else edges["score"]
+    groups = _groups(serialized, edges.assign(weight=weights), threshold, labels, settings)
 
     matches = _with_copies(serialized, accepted)
     left, right = ends(matches)

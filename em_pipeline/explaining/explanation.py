@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,14 +12,10 @@ import pandas as pd
 from em_pipeline.comparisons.comparer import Comparer
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.pairs import ends
-from em_pipeline.engine.stages.matching import candidate_pairs
 from em_pipeline.explaining.columns import ColumnEvidence, column_evidence
 from em_pipeline.explaining.differences import shortened
 from em_pipeline.explaining.findings import Findings, Key, among
 from em_pipeline.store.answers import Answer
-
-if TYPE_CHECKING:
-    from em_pipeline.engine.published import Published
 
 _BEYOND_DOUBT = 0.9  # from this score, a match's rivals explain nothing
 _WIDTH = 100
@@ -94,8 +89,8 @@ def _row(pairs: pd.DataFrame, one: int, other: int) -> pd.Series | None:
 
 
 class Explainer:
-    def __init__(self, published: "Published", findings: Findings) -> None:
-        self._published, self._findings = published, findings
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
 
     @cached_property
     def _comparer(self) -> Comparer:
@@ -160,8 +155,7 @@ class Explainer:
         for record in (left, right):
             if serialized.frame["content"].iat[record] == 0:
                 return f"They were never a candidate pair: {findings.key(record)} holds nothing to tell it by."
-        candidate = _row(self._published[candidate_pairs], *serialized.originals[[left, right]])
-        if candidate is not None and candidate["found"]:
+        if findings.was_found(*serialized.originals[[left, right]]):
             return (
                 "They were a candidate pair, but the first, quick screen dropped it: as wholes they are too little "
                 "alike, beside their other candidates, to be scored column by column."

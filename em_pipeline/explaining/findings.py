@@ -1,9 +1,9 @@
-"""One run's results, gathered in memory for review, explanations and the report."""
+"""One run's results about some or all of the records, gathered in memory for review, explanations and the report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,19 +11,13 @@ import pandas as pd
 from em_pipeline.config.matching import KindName, MatchingSettings
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.pairs import Positions, ends, keys_of
-from em_pipeline.engine.published import Published
-from em_pipeline.engine.stages.inputs import labels, records
-from em_pipeline.engine.stages.matching import pair_scores, serialized_records, tuned_threshold
-from em_pipeline.engine.stages.resolution import entities, match_relation
+from em_pipeline.entities.linking import Link
 from em_pipeline.reading.columns import distinct_names
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Records
 from em_pipeline.scoring.scorer import Scorer
 from em_pipeline.store.answers import Answer
 from em_pipeline.thresholds.tuning import Threshold
-
-if TYPE_CHECKING:
-    from em_pipeline.engine.run import Run
 
 
 class Key(NamedTuple):
@@ -52,32 +46,16 @@ class Findings:
     records: Records
     serialized: Serialized
     labels: pd.DataFrame
+    was_found: Callable[[int, int], bool]  # whether search made a candidate of the pair
     scorer: Scorer
     scores: pd.DataFrame
     threshold: Threshold
+    link: Link
     matches: pd.DataFrame
     conflicts: pd.DataFrame
     groups: Positions
     entity_ids: Positions
     settings: MatchingSettings
-
-    @classmethod
-    def of(cls, results: "Run | Published") -> Self:
-        serialized, scored = results[serialized_records], results[pair_scores]
-        relation = results[match_relation]
-        return cls(
-            results[records].records,
-            serialized,
-            results[labels],
-            scored.scorer,
-            scored.scores,
-            results[tuned_threshold],
-            relation.matches,
-            relation.conflicts,
-            relation.groups,
-            results[entities].entity_ids,
-            results.project.settings,
-        )
 
     @cached_property
     def attributes(self) -> list[Attribute]:

@@ -6,10 +6,12 @@ import pandas as pd
 
 from em_pipeline.reading.identity import same_rows
 from em_pipeline.records.table import Delta, Records
-from em_pipeline.store.log import Log
+from em_pipeline.store.log import Log, LogIndex
 
 
 class RecordLog(Log):
+    _delta: tuple[LogIndex, Delta] | None = None
+
     @cached_property
     def records(self) -> Records:
         """All the current ones."""
@@ -27,6 +29,11 @@ class RecordLog(Log):
 
     def delta_since(self, before: "RecordLog") -> Delta:
         """Reads only the records that were written in between."""
+        if self._delta is None or self._delta[0] is not before.index:
+            self._delta = before.index, self._difference(before)
+        return self._delta[1]
+
+    def _difference(self, before: "RecordLog") -> Delta:
         arrived, gone = {}, {}
         for source in {*self.index.snapshots, *before.index.snapshots}:
             is_in_both = source in self.index.snapshots and source in before.index.snapshots

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,11 +13,12 @@ from pydantic import BaseModel
 from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.core.pairs import Positions
 from em_pipeline.core.sharding import on_cores
+from em_pipeline.records.frequencies import Frequencies
 from em_pipeline.records.kinds.kind import Values
 from em_pipeline.records.reading import ReadField, blank_field, read_field
 from em_pipeline.records.schema import Field, Schema
 from em_pipeline.records.search_keys import of_part
-from em_pipeline.records.table import Earlier, Records
+from em_pipeline.records.table import Records
 from em_pipeline.records.terms import ANSWER_MARK, Cells, Terms
 from em_pipeline.records.text import arrow_strings, joined, spaced
 
@@ -29,8 +29,14 @@ _SHORT_ANSWER = r"^(\w\w?)$"
 
 class Layout(BaseModel):
     fields: Schema
-    sources: list[str]
+    columns: dict[str, list[str]]  # of each source, in name order
     deduplicate: bool
+    as_given: bool  # whether the encoder reads the cells themselves
+    varying_parts: list[int] = []  # a value that every record has says nothing
+
+    @property
+    def sources(self) -> list[str]:
+        return list(self.columns)
 
 
 @dataclass
@@ -40,7 +46,7 @@ class Serialized:
 
     frame: pd.DataFrame
     layout: Layout
-    whole: "Serialized | None" = None  # what an excerpt was taken from
+    among: Frequencies | None = None  # of the whole project, if these records are only some of it
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -84,41 +90,18 @@ class Serialized:
         return _are_anonymous(self.frame, self.schema)
 
     @cached_property
-    def terms(self) -> Terms:
-        if self.whole:
-            return Terms.of(
-                term_cells(self.frame, self.schema), np.arange(len(self)) == len(self) - 1, self.whole.terms
-            )
-        return Terms.of(term_cells(self.frame, self.schema), self.is_original)
-
-    def excerpt(self, records: Positions, outsider: pd.DataFrame, sources: Positions) -> "Serialized":
-        """Some of the records, followed by the outsider once for each of the sources."""
-        added = {name: column.to_numpy() for name, column in outsider.items()} | {"source": sources}
-        columns = {
-            name: np.append(column[records], np.broadcast_to(added.get(name, np.nan), len(sources)))
-            for name, column in self._arrays.items()
-        }
-        return Serialized(pd.DataFrame(columns), self.layout, whole=self)
+    def is_searchable(self) -> NDArray[np.bool_]:
+        return self.is_original & (self.frame["content"].to_numpy() != 0)
 
     @cached_property
-    def _arrays(self) -> dict[str, np.ndarray]:
-        return {name: column.to_numpy() for name, column in self.frame.items()}
+    def terms(self) -> Terms:
+        return Terms.of(term_cells(self.frame, self.schema), self.is_original, self.among)
 
     def values(self, part: int) -> pa.Array:
         return arrow_strings(self.frame[f"value{part}"])
 
     def quantities(self, part: int) -> NDArray[np.float64] | None:
         return self.frame[f"quantity{part}"].to_numpy() if f"quantity{part}" in self.frame else None
-
-    def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        self.frame.to_parquet(folder / "records.parquet", index=False)
-        (folder / "layout.json").write_text(self.layout.model_dump_json(), encoding="utf-8")
-
-    @classmethod
-    def load(cls, folder: Path) -> "Serialized":
-        layout = Layout.model_validate_json((folder / "layout.json").read_bytes())
-        return cls(pd.read_parquet(folder / "records.parquet"), layout)
 
 
 def term_cells(frame: pd.DataFrame, schema: Schema) -> list[Cells]:
@@ -158,10 +141,10 @@ def _frame(fields: list[ReadField], as_given: list[pa.Array] | None) -> pd.DataF
     return pd.DataFrame(columns | {"text": pd.array(pc.utf8_trim_whitespace(text), "str")}, copy=False)
 
 
-def serialize_one(given: dict[str, dict[str, str]], schema: Schema, settings: MatchingSettings) -> pd.DataFrame:
+def serialize_one(given: dict[str, dict[str, str]], layout: Layout) -> pd.DataFrame:
     """One row, for a record that is in no source. `given` has its cells under the source whose columns they are."""
     fields, as_given = [], list[pa.Array]()
-    for field in schema.fields:
+    for field in layout.fields.fields:
         # The source that knows most of the field's cells, and then most of the record's, says how to read them.
         known = {s: (len(given.get(s, {}).keys() & names), len(given.get(s, {}))) for s, names in field.columns.items()}
         source = max(known, key=known.__getitem__)
@@ -169,17 +152,19 @@ def serialize_one(given: dict[str, dict[str, str]], schema: Schema, settings: Ma
         cells = {name: pa.array([row.get(name, "")], pa.large_string()) for name in field.columns[source]}
         fields.append(read_field(field, source, cells) if known[source][0] else blank_field(field, 1))
         as_given += cells.values()
-    return _frame(fields, as_given if settings.method == "em-join" else None)
+    frame = _frame(fields, as_given if layout.as_given else None)
+    return frame.assign(content=_content(frame, pd.DataFrame({"id": [""]}), layout))
 
 
-def _serialize_table(table: pd.DataFrame, source: str, schema: Schema, settings: MatchingSettings) -> pd.DataFrame:
-    compared = {column for field in schema.fields for column in field.columns.get(source, [])}
+def _serialize_table(table: pd.DataFrame, source: str, layout: Layout) -> pd.DataFrame:
+    fields = layout.fields.fields
+    compared = {column for field in fields for column in field.columns.get(source, [])}
     cells = {name: arrow_strings(table[name]) for name in table.columns if name in compared}
 
     def read(field: Field) -> ReadField:
         return read_field(field, source, cells) if source in field.readings else blank_field(field, len(table))
 
-    return _frame(list(on_cores(read, schema.fields)), list(cells.values()) if settings.method == "em-join" else None)
+    return _frame(list(on_cores(read, fields)), list(cells.values()) if layout.as_given else None)
 
 
 def _filled(frame: pd.DataFrame, parts: list[int]) -> NDArray[np.bool_]:
@@ -188,11 +173,10 @@ def _filled(frame: pd.DataFrame, parts: list[int]) -> NDArray[np.bool_]:
     )
 
 
-def _says_something(frame: pd.DataFrame, schema: Schema) -> NDArray[np.bool_]:
-    """A value that every record has says nothing, unless the records are alike throughout."""
+def _varying_parts(frame: pd.DataFrame, schema: Schema) -> list[int]:
+    """All of them, if the records are alike throughout."""
     parts = list(range(len(schema.parts)))
-    varying = [n for n in parts if len(frame) and (frame[f"value{n}"] != frame[f"value{n}"].iloc[0]).any()]
-    return _filled(frame, varying or parts)
+    return [n for n in parts if len(frame) and (frame[f"value{n}"] != frame[f"value{n}"].iloc[0]).any()] or parts
 
 
 def _are_anonymous(frame: pd.DataFrame, schema: Schema) -> NDArray[np.bool_]:
@@ -200,28 +184,25 @@ def _are_anonymous(frame: pd.DataFrame, schema: Schema) -> NDArray[np.bool_]:
     return ~_filled(frame, [number for number, (field, _) in enumerate(schema.parts) if field.kind != "category"])
 
 
-def _content(frame: pd.DataFrame, records: Records, schema: Schema) -> NDArray[np.uint64]:
+def _content(frame: pd.DataFrame, keys: pd.DataFrame, layout: Layout) -> NDArray[np.uint64]:
     content = frame["content"].to_numpy().copy()
-    if (anonymous := _are_anonymous(frame, schema)).any():
-        content[anonymous] = pd.util.hash_pandas_object(records.keys[anonymous], index=False)
-    return np.where(_says_something(frame, schema), content, np.uint64(0))
+    if (anonymous := _are_anonymous(frame, layout.fields)).any():
+        content[anonymous] = pd.util.hash_pandas_object(keys[anonymous], index=False)
+    return np.where(_filled(frame, layout.varying_parts), content, np.uint64(0))
 
 
-def serialize(
-    records: Records, schema: Schema, settings: MatchingSettings, earlier: Earlier[Serialized] | None = None
-) -> Serialized:
-    kept = np.zeros(len(records), bool)
-    if earlier:  # whether a record says something depends on the others, so one that did not is done again
-        kept = np.append(earlier.result.frame["content"].to_numpy() != 0, False)[earlier.positions]
-    parts = [
-        _serialize_table(table[~kept[start : start + len(table)]], source, schema, settings)
-        for start, (source, table) in zip(records.starts, records.tables.items(), strict=False)
-    ]
-    frame = pd.concat(parts, ignore_index=True)
-    if earlier:
-        frame = pd.concat([frame, earlier.result.frame.drop(columns="source").take(earlier.positions[kept])])
-        frame = frame.take(np.argsort(np.argsort(kept, kind="stable"))).reset_index(drop=True)
-    frame["source"] = records.source_numbers
-    frame["content"] = _content(frame, records, schema)
+def serialize(records: Records, schema: Schema, settings: MatchingSettings, as_given: bool = False) -> Serialized:
+    columns = {source: list(table.columns) for source, table in records.tables.items()}
     deduplicate = settings.deduplicate or len(records.sources) == 1
-    return Serialized(frame, Layout(fields=schema, sources=records.sources, deduplicate=deduplicate))
+    return serialize_in(Layout(fields=schema, columns=columns, deduplicate=deduplicate, as_given=as_given), records)
+
+
+def serialize_in(layout: Layout, records: Records) -> Serialized:
+    """A new layout learns from these records which parts vary."""
+    filled = [source for source, table in records.tables.items() if len(table)] or records.sources[:1]
+    frame = pd.concat([_serialize_table(records.tables[name], name, layout) for name in filled], ignore_index=True)
+    if not layout.varying_parts:
+        layout = layout.model_copy(update={"varying_parts": _varying_parts(frame, layout.fields)})
+    frame["source"] = records.source_numbers
+    frame["content"] = _content(frame, records.keys, layout)
+    return Serialized(frame, layout)

@@ -1,6 +1,6 @@
-"""Every source's current rows, numbered once.
+"""Some or all of the sources' rows.
 
-A record's key is (source, id). The stages refer to a record by its position: sources in name order, then rows in id
+A record's key is (source, id). The algorithms refer to a record by its position: sources in name order, then rows in id
 order, so neither the order of the files nor that of their rows can change a result. A table of pairs has the columns
 `left` and `right`, two positions with left < right. Labels are such a table with a boolean column `same`.
 """
@@ -8,22 +8,19 @@ order, so neither the order of the files nor that of their rows can change a res
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from em_pipeline.core.pairs import Positions
-from em_pipeline.reading.identity import same_rows
-
-Result = TypeVar("Result")
 
 
 class Records:
     """Each table is indexed by id and holds the user's other columns as text, with "" for a blank."""
 
-    def __init__(self, tables: Mapping[str, pd.DataFrame]) -> None:
-        self.tables = {source: tables[source].sort_index() for source in sorted(tables)}
+    def __init__(self, tables: Mapping[str, pd.DataFrame], in_order: bool = False) -> None:
+        self.tables = {source: tables[source] if in_order else tables[source].sort_index() for source in sorted(tables)}
         self.sources = list(self.tables)
         self.starts = np.cumsum([0, *map(len, self.tables.values())])
 
@@ -50,23 +47,26 @@ class Records:
             found[wanted] = np.where(rows < 0, -1, start + rows)
         return found
 
-    def unchanged_since(self, before: "Records") -> Positions:
-        """For each record, its position in `before`, or -1 if it is new or any of its values differs."""
-        earlier = np.full(len(self), -1)
-        for start, (source, table) in zip(self.starts, self.tables.items(), strict=False):
-            if source in before.tables:
-                rows = same_rows(table, before.tables[source])
-                first = before.starts[before.sources.index(source)]
-                earlier[start : start + len(table)] = np.where(rows >= 0, first + rows, -1)
-        return earlier
+    def column(self, columns: Mapping[str, str]) -> pd.Series:
+        """By position, the values of one column of each source. Blank where a source has none."""
+        parts = [
+            table[columns[source]] if columns.get(source) in table else pd.Series("", table.index, "str")
+            for source, table in self.tables.items()
+        ]
+        return pd.concat(parts, ignore_index=True).astype("str")
+
+    def named(self, pairs: pd.DataFrame) -> pd.DataFrame:
+        """Pairs of positions as left_source, left_id, right_source and right_id."""
+        sides = [
+            self.keys.take(pairs[side]).add_prefix(f"{side}_").reset_index(drop=True) for side in ("left", "right")
+        ]
+        return pd.concat(sides, axis="columns")
 
 
-@dataclass(frozen=True)
-class Earlier(Generic[Result]):
-    """A stage's last result under the same model, so that the stage works only on the records that changed."""
-
-    result: Result
-    positions: Positions  # from Records.unchanged_since
+def key_hashes(keys: pd.DataFrame) -> NDArray[np.uint64]:
+    """For a table of source and id."""
+    texts = (keys["source"] + "\x1f" + keys["id"]).to_numpy(object)
+    return pd.util.hash_array(texts, categorize=False)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ Everything is worked out once a distinct word and then multiplied out, so the co
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +15,11 @@ from scipy.sparse import csr_array
 from em_pipeline.core.pairs import Positions
 from em_pipeline.core.sharding import CORES, on_cores, slices
 from em_pipeline.core.sparse import ROWS_AT_ONCE, Floats, holders, incidence, product, row_sums, rows_of, stacked
+from em_pipeline.records.frequencies import Frequencies
 from em_pipeline.records.search_keys import MARK
 from em_pipeline.records.text import spaced, split
 
+WORDS, TRIGRAMS = "words", "trigrams"  # as kinds of term in `Frequencies`
 _LAST_BIT = 62  # parts past this one share it
 ANSWER_MARK = "^"  # ties a short value to its part. Clean text never holds it
 _UNSEEN_RECORDS = 10  # keep a term in a tiny table from seeming common
@@ -28,6 +29,11 @@ _SHORT_CELL = 8  # words; a longer cell is turned down so that a description can
 class Cells(NamedTuple):
     values: pa.Array  # a record each
     weight: float  # of their words
+
+
+def identifying_rarity(record_count: int) -> float:
+    """That of a term which singles one record out."""
+    return float(np.log(record_count + _UNSEEN_RECORDS))
 
 
 def part_bits(count: int) -> Positions:
@@ -60,18 +66,7 @@ class Bag:
     vectors: csr_array  # unit TF-IDF rows
 
     @classmethod
-    def of(
-        cls,
-        weights: csr_array,
-        vocabulary: pa.Array,
-        counted: NDArray[np.bool_],
-        whole: "Bag | None",
-        record_count: int,
-    ) -> "Bag":
-        frequency = holders(weights, np.flatnonzero(counted))
-        if whole:
-            columns = whole.columns(vocabulary)
-            frequency += whole.frequency[columns] * (columns >= 0)
+    def of(cls, weights: csr_array, vocabulary: pa.Array, frequency: np.ndarray, record_count: int) -> "Bag":
         rarity = np.log((record_count + _UNSEEN_RECORDS) / np.maximum(frequency, 1)).astype(np.float32)
 
         def weigh(rows: slice) -> None:
@@ -80,16 +75,8 @@ class Bag:
             data /= np.repeat(np.sqrt(row_sums(block, data * data)), np.diff(block.indptr))
             weights.data[weights.indptr[rows.start] : weights.indptr[rows.stop]] = data
 
-        list(on_cores(weigh, slices(len(counted), ROWS_AT_ONCE)))
+        list(on_cores(weigh, slices(weights.shape[0], ROWS_AT_ONCE)))
         return cls(vocabulary, frequency, rarity, weights)
-
-    @cached_property
-    def _column_of(self) -> dict[str | int, int]:
-        return {term: column for column, term in enumerate(self.vocabulary.to_pylist())}
-
-    def columns(self, terms: pa.Array) -> Positions:
-        """Each term's column, or -1."""
-        return np.array([self._column_of.get(term, -1) for term in terms.to_pylist()], np.int64)
 
 
 def _by_record(cells: csr_array, cell_count: int, data: np.ndarray, combine: np.ufunc) -> csr_array:
@@ -112,13 +99,16 @@ class Terms:
 
     @property
     def identifying_rarity(self) -> float:
-        """That of a term which singles one record out."""
-        return float(np.log(self.record_count + _UNSEEN_RECORDS))
+        return identifying_rarity(self.record_count)
+
+    @property
+    def word_counts(self) -> np.ndarray:
+        return np.diff(self.words.vectors.indptr)
 
     @classmethod
-    def of(cls, values: list[Cells], counted: NDArray[np.bool_], whole: "Terms | None" = None) -> "Terms":
+    def of(cls, values: list[Cells], counted: NDArray[np.bool_], among: Frequencies | None = None) -> "Terms":
         """`values` has an entry for each part, and last the search keys. Frequencies are those of the `counted`
-        records, added to the frequencies in `whole`."""
+        records, unless they are given."""
         count, cell_count = len(counted), len(values)
         cells, chunks = incidence(split(pa.concat_arrays([cells.values for cells in values])))
         joined = pc.replace_substring(chunks, "-", "")
@@ -128,7 +118,7 @@ class Terms:
         (chunk_words, words), (chunk_trigrams, trigrams) = on_cores(
             lambda terms: incidence(terms()),
             [lambda: _words(chunks, joined), lambda: _trigrams(spelt)],
-            threads=1 if whole else CORES,  # a lookup's few records are not worth starting threads for
+            threads=CORES if count > ROWS_AT_ONCE else 1,
         )
 
         def cells_of(rows: slice) -> csr_array:
@@ -145,26 +135,17 @@ class Terms:
             return _by_record(held, cell_count, cell_bits[rows_of(held) % cell_count], np.bitwise_or)
 
         weights = stacked(chunk_weights, count, cells.nnz)
-        record_count = int(counted.sum()) + (whole.record_count if whole else 0)
+        record_count = among.record_count if among else int(counted.sum())
 
-        def bag(terms: csr_array, vocabulary: pa.Array, wider: Bag | None) -> Bag:
+        def bag(kind: str, terms: csr_array, vocabulary: pa.Array) -> Bag:
             most = int(np.diff(terms.indptr)[weights.indices].sum())
             multiplied = stacked(lambda rows: product(weights[rows], terms), count, most)
-            return Bag.of(multiplied, vocabulary, counted, wider, record_count)
+            frequency = among.holders(kind, vocabulary) if among else holders(multiplied, np.flatnonzero(counted))
+            return Bag.of(multiplied, vocabulary, frequency, record_count)
 
         return cls(
-            bag(chunk_words, words, whole.words if whole else None),
-            bag(chunk_trigrams, trigrams, whole.trigrams if whole else None),
+            bag(WORDS, chunk_words, words),
+            bag(TRIGRAMS, chunk_trigrams, trigrams),
             stacked(parts_of_words, count, int(np.diff(chunk_words.indptr)[cells.indices].sum())),
             record_count,
         )
-
-    def vectors_of(self, values: list[Cells]) -> list[csr_array]:
-        """One outside record's word and trigram vectors, in these terms' columns."""
-        own = Terms.of(values, np.ones(1, bool), self)
-        rows = []
-        for bag, wider in ((own.words, self.words), (own.trigrams, self.trigrams)):
-            columns = wider.columns(bag.vocabulary)[bag.vectors.indices]
-            entries = bag.vectors.data[columns >= 0], columns[columns >= 0], [0, (columns >= 0).sum()]
-            rows.append(csr_array(entries, shape=(1, len(wider.vocabulary))))
-        return rows

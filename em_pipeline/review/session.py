@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 from pydantic import validate_call
 
-from em_pipeline.api.project import Project
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.pairs import ends, keys_of, label_of, touching
-from em_pipeline.entities.linking import Linkage, link
+from em_pipeline.entities.linking import Linkage
 from em_pipeline.explaining.differences import shortened, side_by_side
 from em_pipeline.explaining.explanation import Explainer, link_reason
-from em_pipeline.explaining.findings import Findings, Key, among
+from em_pipeline.explaining.findings import Key, among
 from em_pipeline.review import regrouping
 from em_pipeline.review.learner import WINDOW
+from em_pipeline.review.project import Reviewed
 from em_pipeline.review.questions import Questions, Said
 from em_pipeline.review.searching import Search
 from em_pipeline.store.answers import Answer
@@ -34,7 +34,7 @@ _CELL_LENGTH = 300
 
 
 class Session:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Reviewed) -> None:
         self._project = project
         self._steps: list[tuple[str, list[Answer]]] = []  # what can be undone
         self._load()
@@ -116,15 +116,14 @@ class Session:
         return self._progress()
 
     def _load(self) -> None:
-        published = self._project.results()
-        self._findings, self._generation = Findings.of(published), published.manifest.generation
+        self._generation = self._project.generation
+        self._findings = self._project.findings()
         self._read_answers()
         self._questions = Questions(self._findings, self._said)
-        self._search, self._explainer = Search(self._findings), Explainer(published, self._findings)
+        self._search, self._explainer = Search(self._findings), Explainer(self._findings)
 
     def _catch_up(self) -> None:
-        if self._project.published().manifest.generation != self._generation:
-            self._project = Project(self._project.folder)
+        if self._project.generation != self._generation:
             self._load()
         elif self._project.answers.read() != self._answers:
             self._read_answers()
@@ -152,7 +151,7 @@ class Session:
         if self._linkage is None:
             unscored = labels.loc[~np.isin(keys_of(labels), keys_of(findings.scores)), ["left", "right"]]
             scores = pd.concat([findings.scores, unscored.assign(score=0.0, found=False)], ignore_index=True)
-            self._linkage = link(findings.serialized, scores, findings.threshold.value, labels, findings.settings)
+            self._linkage = findings.link(findings.serialized, scores, findings.threshold.value, labels)
         return self._linkage
 
     def _asking(self, pair: tuple[int, int] | None) -> Json:

@@ -5,24 +5,22 @@ from pathlib import Path
 import pandas as pd
 from scipy.special import expit
 
-from em_pipeline.api.project import Project
 from em_pipeline.core.errors import PipelineError
-from em_pipeline.engine.stages.publishing import named_pairs
 from em_pipeline.explaining.differences import shortened
-from em_pipeline.explaining.findings import Findings
 from em_pipeline.reading.columns import name_words
 from em_pipeline.reading.pairs import LABEL_COLUMNS, SIDES, read_pairs
 from em_pipeline.reading.tables import read_table
 from em_pipeline.review.choosing import choose_pairs
 from em_pipeline.review.learner import stored_log_odds
+from em_pipeline.review.project import Reviewed
 from em_pipeline.review.questions import Said
 from em_pipeline.store.answers import Answer
 from em_pipeline.writing.tables import PAIR_KEYS, write_table
 
 
-def export_sheet(project: Project, path: Path, count: int) -> int:
+def export_sheet(project: Reviewed, path: Path, count: int) -> int:
     """Returns how many pairs were written, which is fewer than `count` when few are left to ask about."""
-    findings = Findings.of(project.results())
+    findings = project.findings()
     _check_replaceable(project, path)
     scores = findings.scores
     if findings.scorer.by_cosine:
@@ -34,12 +32,12 @@ def export_sheet(project: Project, path: Path, count: int) -> int:
         for number, attribute in enumerate(findings.attributes)
         for side in SIDES
     }
-    sheet = named_pairs(findings.records, pairs).assign(label="")
+    sheet = findings.records.named(pairs).assign(label="")
     write_table(pd.concat([sheet, pd.DataFrame(columns, dtype="str")], axis="columns"), path)
     return len(pairs)
 
 
-def import_sheet(project: Project, path: Path) -> tuple[list[Answer], list[Answer]]:
+def import_sheet(project: Reviewed, path: Path) -> tuple[list[Answer], list[Answer]]:
     """Returns the sheet's answers, and those of them that were news. A sheet with a fault adds none."""
     answers = _read_sheet(project, path)
     known = {_pair(answer): answer.label for answer in project.answers.read() if answer.label != "unsure"}
@@ -49,16 +47,16 @@ def import_sheet(project: Project, path: Path) -> tuple[list[Answer], list[Answe
     return answers, news
 
 
-def _read_sheet(project: Project, path: Path) -> list[Answer]:
-    table, log = read_table(path), project.published().log
+def _read_sheet(project: Reviewed, path: Path) -> list[Answer]:
+    table, known = read_table(path), project.known_ids()
     if not any("".join(name_words(column)) in LABEL_COLUMNS for column in table.columns):
         raise PipelineError(f"{path} has no label column, so it holds no answers. Nothing was imported.")
-    pairs = read_pairs(path, list(project.config.sources), log.seen_ids)
+    pairs = read_pairs(path, list(known), known)
     place = table.index.name
     for side in SIDES:
         for source, rows in pairs.groupby(f"{side}_source"):
             # A record that was deleted after the export is known: its answer lies dormant.
-            unknown = rows[~rows[f"{side}_id"].isin(log.seen_ids.get(str(source), []))]
+            unknown = rows[~rows[f"{side}_id"].isin(known.get(str(source), []))]
             for line, id in zip(unknown["line"], unknown[f"{side}_id"], strict=True):
                 raise PipelineError(
                     f"{path}, {place} {line}: {source} has no record with the id {shortened(id, 80)!r}. Correct it, or "
@@ -80,7 +78,7 @@ def _pair(answer: Answer) -> frozenset[tuple[str, str]]:
     return frozenset([(answer.left_source, answer.left_id), (answer.right_source, answer.right_id)])
 
 
-def _check_replaceable(project: Project, path: Path) -> None:
+def _check_replaceable(project: Reviewed, path: Path) -> None:
     """An export may replace a sheet whose answers are all imported, and nothing else."""
     if not path.is_file() or not path.stat().st_size:
         return

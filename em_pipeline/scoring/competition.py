@@ -110,9 +110,10 @@ class Neighbours:
 
 
 class Competition:
-    def __init__(self, left: Positions, right: Positions, source_numbers: Positions) -> None:
+    def __init__(self, left: Positions, right: Positions, source_numbers: Positions, source_count: int = 1) -> None:
+        """`source_count` matters where the last sources have none of these records."""
         self.left, self.right = left, right
-        self.sources = Sources(source_numbers, int(source_numbers.max(initial=0)) + 1)
+        self.sources = Sources(source_numbers, max(source_count, int(source_numbers.max(initial=0)) + 1))
 
     def standings(self, values: np.ndarray, depth: int = 2) -> Standings:
         """For values from 0 to 1, of which each group keeps the `depth` best."""

@@ -1,11 +1,9 @@
 """Fitting the scorer to a project's data, and scoring candidates with it.
 
-The prior scores every pair with no labels, and labels teach on top of it. Under `method: em-join` the score
-is the cosine and nothing is fitted.
+The prior scores every pair with no labels, and labels teach on top of it. A scorer `by_cosine` fits nothing.
 """
 
-from pathlib import Path
-from typing import Self
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -15,13 +13,13 @@ from scipy.special import expit
 from em_pipeline.candidates.search import between_originals
 from em_pipeline.comparisons.comparer import Comparer
 from em_pipeline.config.matching import MatchingSettings
-from em_pipeline.core.pairs import ends, keys_of, places, row_dots
+from em_pipeline.core.pairs import Vectors, ends, keys_of, places, row_dots
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.scoring.decoys import Decoys
 from em_pipeline.scoring.population import Population
-from em_pipeline.scoring.prior import ROUNDS, load_prior
+from em_pipeline.scoring.prior import ROUNDS, Prior, load_prior
 from em_pipeline.scoring.rounds import Adaptation, Beliefs, Evidence, Round
-from em_pipeline.scoring.screening import Screening, labels_between_originals, passing_mark
+from em_pipeline.scoring.screening import Screening, labels_between_originals, passing_mark, scored_directly
 from em_pipeline.scoring.teaching import Teaching
 
 # A source has duplicates when this share of the records that match in it match more than one of its records.
@@ -42,14 +40,6 @@ class Scorer(BaseModel):
     def needs_details(self) -> bool:
         return self.teaching.correction is not None
 
-    def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "scorer.json").write_text(self.model_dump_json(), encoding="utf-8")
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        return cls.model_validate_json((folder / "scorer.json").read_bytes())
-
 
 def candidate_scores(
     serialized: Serialized, candidates: pd.DataFrame, pairs: pd.DataFrame, values: np.ndarray
@@ -61,10 +51,6 @@ def candidate_scores(
     exact = (content[left] == content[right]) & (content[left] != 0)
     scores = candidates[["left", "right", "found"]].assign(score=np.where(exact, 1, np.append(values, 0)[at]))
     return scores[exact | (at >= 0)].astype({"score": np.float32}).reset_index(drop=True)
-
-
-def cosine_scores(embeddings: np.ndarray, candidates: pd.DataFrame) -> pd.DataFrame:
-    return candidates[["left", "right", "found"]].assign(score=np.minimum(row_dots(embeddings, *ends(candidates)), 1))
 
 
 def _with_duplicates(serialized: Serialized, scores: pd.DataFrame, settings: MatchingSettings) -> dict[str, bool]:
@@ -81,14 +67,12 @@ def _with_duplicates(serialized: Serialized, scores: pd.DataFrame, settings: Mat
 
 def fit_scorer(
     serialized: Serialized,
-    embeddings: np.ndarray,
+    embeddings: Vectors,
     candidates: pd.DataFrame,
     labels: pd.DataFrame,
     settings: MatchingSettings,
 ) -> tuple[Scorer, pd.DataFrame]:
     """The scorer, and its scores. A labelled pair's score comes from a model that was not shown its label."""
-    if settings.method == "em-join":
-        return Scorer(by_cosine=True, summary={"score": "cosine"}), cosine_scores(embeddings, candidates)
     prior, comparer = load_prior(settings.prior), Comparer(serialized)
     screening = Screening.of(serialized, candidates, labels)
     screened = screening.log_odds(prior.screen)
@@ -97,14 +81,15 @@ def fit_scorer(
     rows = screening.passed(screened, mark)
     evidence = screening.evidence(rows, comparer, embeddings, details=not labels.empty)
     population = Population.of(serialized, comparer)
-    beliefs = Beliefs.first(screened[rows], evidence.likeness(prior.likeness))
-    for number, network in enumerate(prior.rounds, 1):
-        latest = Round.adapted(evidence, beliefs, population, is_last=number == ROUNDS)
+
+    def adapted(_: int, beliefs: Beliefs, is_last: bool) -> Round:
+        latest = Round.adapted(evidence, beliefs, population, is_last)
         scorer.adaptations.append(latest.adaptation)
-        log_odds = latest.log_odds(network)
-        beliefs = Beliefs(beliefs.likeness, log_odds)
+        return latest
+
+    latest, log_odds = _rounds(prior, evidence, screened[rows], adapted)
     answered = ~np.isnan(labels_between_originals(serialized, screening.pairs[rows], labels[labels["chosen"]]))
-    scorer.teaching, log_odds = Teaching.fit(serialized.terms, latest, network.features, log_odds, answered)
+    scorer.teaching, log_odds = Teaching.fit(serialized.terms, latest, prior.rounds[-1].features, log_odds, answered)
     scores = candidate_scores(serialized, candidates, screening.pairs[rows], expit(log_odds))
     scorer.duplicates = _with_duplicates(serialized, scores, settings)
     scorer.summary = {
@@ -115,12 +100,49 @@ def fit_scorer(
     return scorer, scores
 
 
-def judge(scorer: Scorer, serialized: Serialized, evidence: Evidence, screened: np.ndarray) -> np.ndarray:
-    """The fitted scorer's log-odds, from the screen's."""
-    prior = load_prior(scorer.prior)
+def fit_cosine(
+    serialized: Serialized, embeddings: Vectors, candidates: pd.DataFrame, labels: pd.DataFrame
+) -> tuple[Scorer, pd.DataFrame]:
+    scorer = Scorer(by_cosine=True, summary={"score": "cosine"})
+    return scorer, score_pairs(scorer, serialized, embeddings, candidates, labels)
+
+
+def score_pairs(
+    scorer: Scorer,
+    serialized: Serialized,
+    embeddings: Vectors,
+    candidates: pd.DataFrame,
+    labels: pd.DataFrame,
+    compared: np.ndarray | None = None,
+) -> pd.DataFrame:
+    """Under a fitted scorer. Candidates outside the mask `compared` count only as competition for the screen."""
+    if scorer.by_cosine:
+        cosines = np.minimum(row_dots(embeddings, *ends(candidates)), 1)
+        return candidates[["left", "right", "found"]].assign(score=cosines)
+    prior, screening = load_prior(scorer.prior), Screening.of(serialized, candidates, labels, scorer.decoys)
+    wanted = (
+        np.ones(len(screening.pairs), bool) if compared is None else compared[scored_directly(serialized, candidates)]
+    )
+    screened = np.full(len(wanted), -np.inf, np.float32)
+    screened[wanted] = screening.log_odds(prior.screen, wanted)
+    rows = screening.passed(screened, scorer.passing_mark) & wanted
+    log_odds = screened[rows]
+    if rows.any():
+        evidence = screening.evidence(rows, Comparer(serialized), embeddings, details=scorer.needs_details)
+
+        def fitted(number: int, beliefs: Beliefs, is_last: bool) -> Round:
+            return Round.under(evidence, beliefs, scorer.adaptations[number], is_last)
+
+        log_odds = scorer.teaching.apply(serialized.terms, *_rounds(prior, evidence, log_odds, fitted))
+    return candidate_scores(serialized, candidates, screening.pairs[rows], expit(log_odds))
+
+
+def _rounds(
+    prior: Prior, evidence: Evidence, screened: np.ndarray, round_of: Callable[[int, Beliefs, bool], Round]
+) -> tuple[Round, np.ndarray]:
+    """The last round, and its log-odds."""
     beliefs = Beliefs.first(screened, evidence.likeness(prior.likeness))
-    for number, (network, adaptation) in enumerate(zip(prior.rounds, scorer.adaptations, strict=True), 1):
-        latest = Round.under(evidence, beliefs, adaptation, is_last=number == ROUNDS)
-        log_odds = latest.log_odds(network)
-        beliefs = Beliefs(beliefs.likeness, log_odds)
-    return scorer.teaching.apply(serialized.terms, latest, log_odds)
+    for number, network in enumerate(prior.rounds):
+        latest = round_of(number, beliefs, number == ROUNDS - 1)
+        beliefs = Beliefs(beliefs.likeness, latest.log_odds(network))
+    return latest, beliefs.earlier

@@ -4,7 +4,7 @@ The screen is the prior's first network. It reads only whole-record similarity a
 """
 
 from collections.abc import Callable
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,11 @@ from em_pipeline.candidates.search import between_originals
 from em_pipeline.comparisons.comparer import Comparer
 from em_pipeline.comparisons.local_idf import local_idf
 from em_pipeline.comparisons.unshared import unshared_terms
-from em_pipeline.core.pairs import Positions, ends, from_keys, label_of, row_dots, touching
+from em_pipeline.core.pairs import Positions, Vectors, ends, from_keys, label_of, row_dots, touching
 from em_pipeline.core.sharding import Columns, Held, in_shards
 from em_pipeline.encoding.examples import seen_by_encoder
 from em_pipeline.records.serialized import Serialized
+from em_pipeline.records.terms import identifying_rarity
 from em_pipeline.scoring.competition import Competition, Standings, weaker_first
 from em_pipeline.scoring.decoys import Decoys
 from em_pipeline.scoring.network import Network
@@ -27,6 +28,7 @@ _ALWAYS_PASSED = logit(0.005)
 # The screen errs most on data unlike any that it was trained on, so a few less likely pairs pass too.
 _PAIRS_OF_A_RECORD, _PAIRS_SPARED = 1.5, 40_000
 _NEVER_PASSED = logit(0.00005)
+_EVERY_PAIR = slice(None)
 _RANKED = 8  # of a record's candidates; the others share the last rank
 _LONGEST = 4.5  # the logarithm of a record's words, past which length tells nothing more
 
@@ -38,6 +40,8 @@ def scored_directly(serialized: Serialized, candidates: pd.DataFrame) -> np.ndar
 
 def labels_between_originals(serialized: Serialized, pairs: pd.DataFrame, labels: pd.DataFrame) -> np.ndarray:
     """As `label_of`. Where labels on copies disagree, "same" outranks "different"."""
+    if labels.empty:
+        return np.full(len(pairs), np.nan, np.float32)
     of_originals = from_keys(between_originals(serialized, labels)).assign(same=labels["same"].to_numpy(bool))
     return label_of(pairs, of_originals.groupby(["left", "right"], as_index=False).max())
 
@@ -53,10 +57,18 @@ def _similarity(words: np.ndarray, trigrams: np.ndarray) -> np.ndarray:
     return (words + 2 * trigrams) / 3
 
 
-def _screening_features(serialized: Serialized, standings: Standings, decoys: Decoys) -> Callable[..., Columns]:
-    sources, terms = serialized.source_numbers, serialized.terms
-    sizes = np.log1p(np.diff(terms.words.vectors.indptr), dtype=np.float32)
-    count, identifying = terms.record_count, np.float32(terms.identifying_rarity)
+class Outline(NamedTuple):
+    """All that the screen needs to know of the records."""
+
+    source_numbers: Positions
+    source_count: int
+    word_counts: np.ndarray
+    record_count: int  # in the whole project
+
+
+def _screening_features(outline: Outline, standings: Standings, decoys: Decoys) -> Callable[..., Columns]:
+    sources, count = outline.source_numbers, outline.record_count
+    sizes, identifying = np.log1p(outline.word_counts, dtype=np.float32), np.float32(identifying_rarity(count))
 
     def features(
         left: Positions, right: Positions, words: np.ndarray, trigrams: np.ndarray, evidence: np.ndarray
@@ -78,18 +90,35 @@ def _screening_features(serialized: Serialized, standings: Standings, decoys: De
     return features
 
 
-class Screening:
-    """The candidates between originals, each with its label or NaN. `features` takes any slice of `columns`."""
+class Screen:
+    """For candidates between originals. `features` takes any slice of `columns`."""
 
-    def __init__(self, serialized: Serialized, pairs: pd.DataFrame, known: np.ndarray, decoys: Decoys | None) -> None:
+    def __init__(self, outline: Outline, pairs: pd.DataFrame, decoys: Decoys | None) -> None:
         """Without `decoys` from an earlier fit, they are fitted to these pairs."""
-        self.serialized, self.pairs, self.known = serialized, pairs, known
         self.columns = [pairs[name].to_numpy() for name in ("left", "right", "words", "trigrams", "evidence")]
         left, right, words, trigrams, _ = self.columns
         self._similarity = _similarity(words, trigrams)
-        standings = Competition(left, right, serialized.source_numbers).standings(self._similarity, _RANKED)
+        competition = Competition(left, right, outline.source_numbers, outline.source_count)
+        standings = competition.standings(self._similarity, _RANKED)
         self.decoys = decoys or Decoys.fit(standings)
-        self.features = _screening_features(serialized, standings, self.decoys)
+        self.features = _screening_features(outline, standings, self.decoys)
+
+    def log_odds(self, screen: Network, rows: np.ndarray | slice = _EVERY_PAIR) -> np.ndarray:
+        features = self.features  # workers get this, and not the whole screen
+
+        def judge(*pairs: np.ndarray) -> Columns:
+            return {"odds": screen.log_odds(features(*pairs))}
+
+        return in_shards(judge, [column[rows] for column in self.columns], "Screening pairs")["odds"]
+
+
+class Screening(Screen):
+    """The screen with the records themselves, and each pair's label or NaN."""
+
+    def __init__(self, serialized: Serialized, pairs: pd.DataFrame, known: np.ndarray, decoys: Decoys | None) -> None:
+        self.serialized, self.pairs, self.known = serialized, pairs, known
+        sources, terms = (serialized.source_numbers, len(serialized.compared)), serialized.terms
+        super().__init__(Outline(*sources, terms.word_counts, terms.record_count), pairs, decoys)
 
     @classmethod
     def of(
@@ -98,19 +127,11 @@ class Screening:
         pairs = candidates[scored_directly(serialized, candidates)].reset_index(drop=True)
         return cls(serialized, pairs, labels_between_originals(serialized, pairs, labels), decoys)
 
-    def log_odds(self, screen: Network) -> np.ndarray:
-        features = self.features  # workers get this, and not the whole screening
-
-        def judge(*pairs: np.ndarray) -> Columns:
-            return {"odds": screen.log_odds(features(*pairs))}
-
-        return in_shards(judge, self.columns, "Screening pairs")["odds"]
-
     def passed(self, log_odds: np.ndarray, mark: float) -> np.ndarray:
         """Which pairs are worth comparing in full."""
         return (log_odds >= mark) | ~np.isnan(self.known)
 
-    def evidence(self, rows: np.ndarray, comparer: Comparer, embeddings: np.ndarray, details: bool) -> Evidence:
+    def evidence(self, rows: np.ndarray, comparer: Comparer, embeddings: Vectors, details: bool) -> Evidence:
         """With `details`, also the measurements that only labels can make use of."""
         pairs, known, terms = self.pairs[rows], self.known[rows], self.serialized.terms
         screened = self.features
@@ -128,6 +149,6 @@ class Screening:
                 features |= measure(left, right)
             return features | {"cosine": columns[3]} if details else features
 
-        competition = Competition(*ends(pairs), self.serialized.source_numbers)
+        competition = Competition(*ends(pairs), self.serialized.source_numbers, len(self.serialized.compared))
         held = Held(compare, given, "Comparing pairs")
         return Evidence(held, competition, comparer.identifying, comparer.meanings, known)

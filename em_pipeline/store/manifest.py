@@ -36,7 +36,8 @@ class Manifest(BaseModel):
     next_entity_id: int
     fit: Fit
     stages: dict[str, Entry]
-    output: Output
+    output: Output  # may be an earlier generation's, if `stages` has no report
+    unreported: dict[str, int] = {}  # counts of what has changed since that one
 
     @property
     def data_files(self) -> set[str]:

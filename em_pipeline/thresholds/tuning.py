@@ -44,8 +44,6 @@ class Threshold(BaseModel):
 def tune_threshold(scores: pd.DataFrame, labels: pd.DataFrame, settings: MatchingSettings) -> Threshold:
     """`scores` has left, right, score and found, with every labelled pair; `labels` has left, right, same, chosen."""
     sample = labels[~labels["chosen"].astype(bool)]
-    if settings.method == "em-join":
-        return _tune_cosine(scores, labels, sample, settings)
     measured = _has_both_kinds(sample, MIN_LABELS_OF_EACH_KIND)
     if measured:
         ranking = _labelled_ranking(scores, sample)
@@ -60,9 +58,9 @@ def tune_threshold(scores: pd.DataFrame, labels: pd.DataFrame, settings: Matchin
     return _described(value, "labels" if measured else "estimate", ranking, len(sample) * measured)
 
 
-def _tune_cosine(
-    scores: pd.DataFrame, labels: pd.DataFrame, sample: pd.DataFrame, settings: MatchingSettings
-) -> Threshold:
+def tune_cosine(scores: pd.DataFrame, labels: pd.DataFrame, settings: MatchingSettings) -> Threshold:
+    """As `tune_threshold`, for scores that are no probabilities."""
+    sample = labels[~labels["chosen"].astype(bool)]
     value = settings.threshold
     if value is None:
         if not _has_both_kinds(labels, 1):

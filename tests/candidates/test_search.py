@@ -2,12 +2,12 @@ from collections import defaultdict
 from itertools import combinations
 
 import numpy as np
-import pandas as pd
 
 from em_pipeline.candidates import search, word_pairs
 from em_pipeline.candidates.lexical import LexicalIndex
 from em_pipeline.candidates.search import find_candidates
 from em_pipeline.config.matching import MatchingSettings
+from em_pipeline.resolving.methods import method_of
 from tests.library import labels_of, mistyped, people, records_of, serialized_of
 
 
@@ -48,7 +48,7 @@ def test_records_are_found_when_each_of_their_words_is_too_common_to_look_up(mon
     monkeypatch.setattr(search, "_POSTINGS_IN_ALL", 0)
     rows = common_words(4000, 0)
     records = records_of(a=rows, b=[row | {"c0": ""} for row in rows])
-    found = find_candidates(serialized_of(records), np.zeros((8000, 2), "f"), labels_of(records), MatchingSettings())
+    found = find_candidates(serialized_of(records), np.zeros((8000, 2), "f"), labels_of(records))
     assert (found["right"] - found["left"] == 4000).sum() > 3950
 
 
@@ -57,13 +57,8 @@ def test_the_papers_join_is_every_pair_above_its_floor():
     vectors = np.random.default_rng(0).normal(size=(300, 4)).astype(np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     settings = MatchingSettings(method="em-join")
-    found = find_candidates(serialized_of(records, method="em-join"), vectors, labels_of(records), settings)
+    found = find_candidates(
+        serialized_of(records, method="em-join"), vectors, labels_of(records), method_of(settings).search
+    )
     expected = np.argwhere(vectors[:150] @ vectors[150:].T >= 0.6) + np.array([0, 150])
     np.testing.assert_array_equal(found[["left", "right"]], expected)
-
-
-def test_proposed_pairs_are_considered_only_between_compared_sources():
-    records = linked()
-    given = serialized_of(records), np.zeros((300, 2), np.float32), labels_of(records), MatchingSettings()
-    proposed = pd.DataFrame({"left": 0, "right": np.arange(1, 300)})
-    assert find_candidates(*given, proposed=proposed).query("left == 0")["right"].tolist() == list(range(150, 300))

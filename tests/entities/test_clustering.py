@@ -11,7 +11,15 @@ from em_pipeline.entities.clustering import agglomerate
 def clustered(count, edges, sources=None, exclusive=(False,)):
     members = np.eye(len(exclusive))[np.zeros(count, int) if sources is None else sources]
     frame = pd.DataFrame(edges, columns=["left", "right", "weight"])
-    return agglomerate(np.arange(count), frame, members, np.ones((len(exclusive),) * 2), np.array(exclusive), 0.5)
+    return agglomerate(
+        np.arange(count),
+        frame,
+        members,
+        np.ones((len(exclusive),) * 2),
+        np.array(exclusive),
+        0.5,
+        pd.util.hash_array(np.arange(count)),
+    )
 
 
 def partition(groups):

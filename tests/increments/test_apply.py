@@ -9,8 +9,7 @@ import pytest
 import sqlalchemy as sa
 
 from em_pipeline import PipelineError, Project
-from em_pipeline.engine.stages.matching import candidate_pairs
-from em_pipeline.engine.stages.publishing import named_pairs
+from em_pipeline.explaining.findings import Key
 from em_pipeline.resources.instance import open_instance
 from tests.increments.arriving import emails, person, states, write
 from tests.postgres_server import free_port
@@ -34,9 +33,9 @@ def test_the_first_partition_trains_the_graph_and_joins_or_founds_entities(folde
     assert read(folder / "output/changes.csv")["origin"].iloc[-1] == "partition shop/day.csv"
     neighbours = read(folder / "output/neighbours.csv").set_index("id")["other_id"]
     assert neighbours["twin"].iloc[0] == pair.left_id
-    published = project.published()
-    scored = named_pairs(published.log.records, published[candidate_pairs]).query("right_id == 'stranger'")
-    assert set(neighbours["stranger"]) <= set(scored["left_id"])
+    findings = project.findings()
+    listed = [findings.position(Key("crm", other)) for other in neighbours["stranger"]]
+    assert all(findings.was_found(findings.position(Key("shop", "stranger")), other) for other in listed)
 
     with open_instance(project) as instance:
         for name in ("records", "graph_model", "entities", "golden_records", "output_files"):

@@ -8,7 +8,7 @@ from pathlib import Path
 import dagster as dg
 
 from em_pipeline import Project
-from em_pipeline.engine.pipeline import AFTER_RECORDS
+from em_pipeline.engine.pipeline import RESOLVING
 from em_pipeline.resources.instance import open_instance
 from tests.increments.arriving import person, states, write
 from tests.projects import contents, read
@@ -39,10 +39,11 @@ BEFORE_THE_COMMIT = [
     "/store/partitions/crm/",
     "/ledger.json",
     "/store/data/",
-    *(f"/.cache/{stage.name}/3-" for stage in AFTER_RECORDS if stage.format and stage.name not in KEPT_MODELS),
-    "/neighbours.csv",
+    *(f"/.cache/{stage.name}/3-" for stage in RESOLVING if stage.name not in KEPT_MODELS),
     "/store/current",
 ]
+BEFORE_THE_OUTPUT = ["/manifests/1-", "/neighbours.csv"]  # the oldest generation is removed after the commit
+AFTER_THE_OUTPUT = ["/manifests/2-"]
 
 
 def results(folder):
@@ -53,7 +54,7 @@ def results(folder):
 def test_a_kill_at_any_stage_ends_as_an_undisturbed_apply_does(project, tmp_path):
     rows = [person(project, 0, _deleted="true"), person(project, 1, email="new"), person(project, 2, id="copy")]
     file, before = write(tmp_path / "day.csv", *rows), contents(project.folder / "output")
-    places = [*BEFORE_THE_COMMIT, "/manifests/1-"]  # the oldest generation is removed after the commit
+    places = [*BEFORE_THE_COMMIT, *BEFORE_THE_OUTPUT, *AFTER_THE_OUTPUT]
     command = [sys.executable, "-c", KILL_AT_EACH_PLACE, project.folder, file, *places]
     said = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
     assert said.count(f"exit -{int(signal.SIGKILL)}") == len(places), said
@@ -61,7 +62,7 @@ def test_a_kill_at_any_stage_ends_as_an_undisturbed_apply_does(project, tmp_path
     for number, place in enumerate(places):
         copy = Project(Path(f"{project.folder}-{number}"))
         was_committed = place not in BEFORE_THE_COMMIT
-        assert (contents(copy.folder / "output") != before) == was_committed, place
+        assert (contents(copy.folder / "output") != before) == (place in AFTER_THE_OUTPUT), place
         assert copy.apply(file, "crm").changed != was_committed, place
         assert results(copy.folder) == results(project.folder), place
         assert states(copy) == [("crm/day.csv", "applied")]

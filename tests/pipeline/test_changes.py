@@ -17,6 +17,7 @@ from em_pipeline.engine.stages.inputs import labels, log_facts, records
 from em_pipeline.engine.stages.sources import raw_tables
 from em_pipeline.resources.instance import PROJECT_TAG, open_instance
 from em_pipeline.store.answers import Answer
+from em_pipeline.store.manifest import Manifest
 from tests.projects import computed, configure, contents, edit, entity_ids, failure, invoke, materialize, metadata, read
 
 MODELS = {"fine_tuned_model", "tuned_threshold"}
@@ -116,7 +117,7 @@ def test_a_source_that_stands_still_does_not_undo_a_partition(folder):
             run.resume(raw)
         rows = run.before.log.records.tables["crm"].iloc[:1]
         log = run.before.log.with_partition("crm", "p1", rows, deleted=np.array([True]))
-        run.amend(records, Result(log, log_facts(log)))
+        run.amend(records, Result(log, log_facts(log, run.before)))
         for stage in AFTER_RECORDS:
             run.refresh(stage)
     assert computed(materialize(folder)) == set()
@@ -140,12 +141,14 @@ def test_a_glob_is_one_source(folder):
 def test_old_state_is_pruned(folder):
     configure(folder, dagster={"keep_runs": 2}, max_drift=1)
     (folder / "output/notes.txt").write_text("mine")
-    counts = []
     for night in range(5):
         change_emails(folder, night, 1)
         Project(folder).run()
-        counts.append(len([name for name in contents(folder) if not name.endswith(("-wal", "-shm"))]))
-    assert counts[2] == counts[3] == counts[4]
+    manifests = [Manifest.model_validate_json(path.read_bytes()) for path in (folder / "store/manifests").iterdir()]
+    assert sorted(manifest.generation for manifest in manifests) == [5, 6]
+    assert set(contents(folder / "store/data")) == manifests[0].data_files | manifests[1].data_files
+    assert len(list((folder / "store/results").iterdir())) == 2
+    assert {len(list(marker.parent.iterdir())) for marker in (folder / ".cache").rglob("passed.json")} == {2}
     with open_instance(Project(folder)) as instance:
         assert instance.get_runs_count(dg.RunsFilter(tags={PROJECT_TAG: folder.name})) == 3
         with instance.event_log_storage.index_connection() as connection:

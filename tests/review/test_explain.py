@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from em_pipeline import Project
 from em_pipeline.core.pairs import keys_of
-from em_pipeline.engine.stages.matching import candidate_pairs
+from em_pipeline.engine.findings import findings_of
+from em_pipeline.engine.stages.matching import candidate_pairs, serialized_records
 from em_pipeline.entities.linking import link
 from em_pipeline.explaining.columns import ColumnEvidence
 from em_pipeline.explaining.differences import marked
 from em_pipeline.explaining.explanation import Explainer
-from em_pipeline.explaining.findings import Findings
 from em_pipeline.review.session import Session
 from em_pipeline.store.answers import Answer
 from tests.projects import configure, invoke, read
@@ -30,7 +30,7 @@ def published(awkward_run):
 
 def explain(published, left, right, scores=None, labels=(), **matching):
     """With `scores`, as if the run had had only those, and `labels`."""
-    findings = Findings.of(published)
+    findings = findings_of(published)
     if scores:
         scores = pd.DataFrame(scores, columns=["left", "right", "score"]).assign(found=True)
         labels = pd.DataFrame(labels, columns=["left", "right", "same"], dtype=int).astype({"same": bool})
@@ -38,7 +38,7 @@ def explain(published, left, right, scores=None, labels=(), **matching):
         found = link(findings.serialized, scores, findings.threshold.value, labels, chosen)
         changes = {"scores": scores, "labels": labels.assign(chosen=False), "settings": chosen}
         findings = replace(findings, matches=found.matches, groups=found.groups, entity_ids=found.groups, **changes)
-    return Explainer(published, findings).explain(findings.key(left), findings.key(right), [])
+    return Explainer(findings).explain(findings.key(left), findings.key(right), [])
 
 
 def test_a_match_is_explained_column_by_column(awkward_run):
@@ -61,7 +61,7 @@ def test_a_match_is_explained_column_by_column(awkward_run):
 
 
 def test_a_pair_without_a_score_is_told_which_step_left_it_out(published):
-    findings, candidates = Findings.of(published), published[candidate_pairs]
+    findings, candidates = findings_of(published), published[candidate_pairs].pairs.every(published[serialized_records])
     dropped = candidates[~np.isin(keys_of(candidates), keys_of(findings.scores))].iloc[0]
     assert "screen dropped it" in explain(published, dropped["left"], dropped["right"]).reasons[0]
     stranger = min(set(range(X, len(findings.records))) - set(candidates.query(f"left == {A}")["right"]))
@@ -80,7 +80,7 @@ def test_copies_are_named_as_such(awkward_run):
 
 def test_records_that_meet_through_others_get_the_strongest_chain(published):
     explanation = explain(published, A, B, [(A, X, 0.99), (B, X, 0.98), (A, Y, 0.995), (B, Y, 0.7)])
-    a, x, b = (str(Findings.of(published).key(record)) for record in (A, X, B))
+    a, x, b = (str(findings_of(published).key(record)) for record in (A, X, B))
     assert (explanation.together, explanation.matched) == (True, False)
     assert f"{a} and {x}: score 0.990\n  {x} and {b}: score 0.980" in str(explanation)
 
@@ -97,7 +97,7 @@ def test_a_pair_over_the_threshold_is_told_what_kept_it_apart(published, further
     explanation = explain(published, A, Y, [(A, X, 0.99), (A, Y, 0.7), (B, X, 0.01), (B, Y, 0.98)], **further)
     assert "0.700, which reaches the threshold" in explanation.reasons[0]
     assert expected in explanation.reasons[1]
-    assert f"better match in {Findings.of(published).key(X)} (score 0.990)" in explanation.reasons[2]
+    assert f"better match in {findings_of(published).key(X)} (score 0.990)" in explanation.reasons[2]
 
 
 def test_labels_and_their_conflicts_are_explained(published):
@@ -117,9 +117,9 @@ def test_an_answer_that_waits_for_a_run_is_mentioned(awkward):
 
 
 def test_a_likeness_that_beats_chance_but_is_poor_for_a_match_casts_doubt(published):
-    findings = Findings.of(published)
+    findings = findings_of(published)
     misses = findings.scores[findings.scores["score"] < findings.threshold.value].nlargest(10, "score")
-    explainer, pairs = Explainer(published, findings), misses[["left", "right"]].to_numpy()
+    explainer, pairs = Explainer(findings), misses[["left", "right"]].to_numpy()
     columns = [column for pair in pairs for column in explainer.explain(*map(findings.key, pair), []).columns]
     doubted = [column for column in columns if "casts doubt" in column.verdict]
     assert any(column.name == "name" and column.weight > 0 for column in doubted)

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from em_pipeline import PipelineError, Project
 from em_pipeline.core.pairs import keys_of
 from em_pipeline.entities.linking import link
-from em_pipeline.explaining.findings import Findings
 from em_pipeline.review import learner, regrouping
 from em_pipeline.review.learner import WINDOW, Learner
 from em_pipeline.review.session import Session
@@ -19,7 +18,7 @@ from tests.review.support import entities, pair_of, true_pairs
 
 @pytest.fixture(scope="module")
 def findings(awkward_run):
-    return Findings.of(Project(awkward_run).published())
+    return Project(awkward_run).findings()
 
 
 def answer_all(session, label_for, count):
@@ -48,9 +47,9 @@ def test_a_new_sitting_goes_on_where_the_last_one_stopped(awkward):
 def test_an_empty_pool_is_filled_again_until_nothing_is_left(awkward, monkeypatch):
     monkeypatch.setattr(learner, "_NEAREST", 2)
     monkeypatch.setattr(learner, "_SAMPLED", 0)
-    loaded = Findings.of(Project(awkward).published())
+    loaded = Project(awkward).findings()
     few = replace(loaded, scores=loaded.scores[loaded.scores["score"] < 1].head(5))
-    monkeypatch.setattr(Findings, "of", lambda published: few)
+    monkeypatch.setattr(Project, "findings", lambda project: few)
     states = answer_all(Session(Project(awkward)), lambda pair: "same", 10)
     assert [state["question"] is None for state in states] == [False] * 5 + [True]
 

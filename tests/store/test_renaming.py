@@ -12,20 +12,20 @@ def test_records_partitions_answers_and_ids_survive_even_a_rename_that_was_cut_s
     project.answers.add([Answer(**pair, label="different")])
     project.apply(write(tmp_path / "day.csv", person(project, 5, id="mistake")), "crm")
     project.run()
-    before = entity_ids(folder).rename({"crm": "zcustomers"}, level="source")
+    before = entity_ids(folder).rename({"crm": "customers"}, level="source")
 
     with monkeypatch.context() as patch, pytest.raises(TypeError):
         patch.setattr(Answers, "rename_source", None)
-        project.rename_source("crm", "zcustomers")
-    assert "rename-source crm zcustomers" in invoke("run", "--project", folder).output
-    assert "is now zcustomers" in invoke("rename-source", "crm", "zcustomers", "--project", folder).output
+        project.rename_source("crm", "customers")
+    assert "rename-source crm customers" in invoke("run", "--project", folder).output
+    assert "is now customers" in invoke("rename-source", "crm", "customers", "--project", folder).output
 
     after, project = entity_ids(folder), Project(folder)
     assert after.to_dict() == before.to_dict()
-    assert after["zcustomers", pair.left_id] != after["shop", pair.right_id]
+    assert after["customers", pair.left_id] != after["shop", pair.right_id]
     assert "neighbours.csv" in contents(folder / "output") and "records/crm.csv" not in contents(folder / "output")
     project.apply(person(project, 5, id="meant"), replace="day")
-    assert set(entity_ids(folder).index) ^ set(after.index) == {("zcustomers", "mistake"), ("zcustomers", "meant")}
+    assert set(entity_ids(folder).index) ^ set(after.index) == {("customers", "mistake"), ("customers", "meant")}
     assert states(project) == [("crm/day.csv", "applied")]
 
 

@@ -5,15 +5,16 @@ from sklearn.metrics import f1_score, precision_score, recall_score
 
 from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.core.errors import PipelineError
+from em_pipeline.resolving.methods import method_of
 from em_pipeline.thresholds.em_join import FLOOR
-from em_pipeline.thresholds.tuning import Threshold, tune_threshold
+from em_pipeline.thresholds.tuning import Threshold
 
 
 def tune(values, same=None, found=True, chosen=False, **settings):
     left = np.arange(len(values))
     scores = pd.DataFrame({"left": left, "right": left + len(left), "score": values, "found": found})
     labels = scores[["left", "right"]].assign(same=False if same is None else same, chosen=chosen)
-    return tune_threshold(scores, labels[:0] if same is None else labels[::-1], MatchingSettings(**settings))
+    return method_of(MatchingSettings(**settings)).tune_threshold(scores, labels[:0] if same is None else labels[::-1])
 
 
 def calibrated(count, seed=0):

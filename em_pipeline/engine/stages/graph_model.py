@@ -11,9 +11,10 @@ import pandas as pd
 
 from em_pipeline.config.graph import GraphSettings
 from em_pipeline.engine.fit import delta
+from em_pipeline.engine.formats import Format
 from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.engine.run import Run
-from em_pipeline.engine.stage import Format, Result, stage
+from em_pipeline.engine.stage import Result, stage
 from em_pipeline.engine.stages.inputs import records
 from em_pipeline.store.files import digest
 

@@ -8,8 +8,10 @@ import pandas as pd
 
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.rules import Check
+from em_pipeline.engine.formats import FRAME, Format
+from em_pipeline.engine.published import Published
 from em_pipeline.engine.run import Run
-from em_pipeline.engine.stage import FRAME, Format, Result, stage, table_facts
+from em_pipeline.engine.stage import Result, stage, table_facts
 from em_pipeline.engine.stages.sources import raw_tables, snapshot_of
 from em_pipeline.quality.checks import CONSISTENT, IDS_KNOWN, PAIR, check_labels
 from em_pipeline.quality.guards import SOURCES_KEPT, guard_sources
@@ -19,6 +21,7 @@ from em_pipeline.store.cache import Entry
 from em_pipeline.store.files import content_digest, digest
 from em_pipeline.store.log import LogIndex
 
+NO_LABELS = pd.DataFrame(columns=[*PAIR, "same", "chosen"], dtype="str").astype({"same": bool, "chosen": bool})
 LOG = Format(
     save=lambda log, folder: (folder / "log.json").write_text(log.index.model_dump_json(), "utf-8"),
     load=lambda folder, project: project.log(LogIndex.model_validate_json((folder / "log.json").read_bytes())),
@@ -37,12 +40,20 @@ def records(run: Run) -> Result[RecordLog]:
         if (snapshot := snapshot_of(run.entry(raw))) != log.index.snapshots.get(source):
             log = log.with_snapshot(source, run[raw], snapshot)
     run.project.store.prune(keep=log.index.files)
-    return Result(log, log_facts(log))
+    return Result(log, log_facts(log, run.before))
 
 
-def log_facts(log: RecordLog) -> dict[str, Any]:
-    sizes = {f"rows of {source}": len(table) for source, table in log.records.tables.items()}
-    return {"rows": len(log.records), **sizes, "deleted": sum(map(len, log.seen_ids.values())) - len(log.records)}
+def log_facts(log: RecordLog, before: Published | None) -> dict[str, Any]:
+    """The published counts and the change, where that spares reading all the records."""
+    known = before.facts(records) if before and log.index.snapshots == before.manifest.log.snapshots else {}
+    if before and all(f"rows of {name}" in known for name in log.index.snapshots):
+        change = log.delta_since(before.log)
+        gone = change.gone["source"].value_counts()
+        tables = change.arrived.tables.items()
+        sizes = {name: known[f"rows of {name}"] + len(rows) - int(gone.get(name, 0)) for name, rows in tables}
+    else:
+        sizes = {name: len(table) for name, table in log.records.tables.items()}
+    return {"rows": sum(sizes.values()), **{f"rows of {name}": size for name, size in sizes.items()}}
 
 
 def _what_was_said(run: Run) -> list[object]:
@@ -54,6 +65,7 @@ def _what_was_said(run: Run) -> list[object]:
     group="sources",
     kinds={"file", "greatexpectations"},
     format=FRAME,
+    version="2",
     inputs=[records],
     depends_on=_what_was_said,
     rules=[IDS_KNOWN, CONSISTENT],
@@ -68,11 +80,12 @@ def labels(run: Run) -> Result[pd.DataFrame]:
         checks = check_labels(filed, log.seen_ids)
         said = pd.concat([said, filed.drop_duplicates(PAIR).assign(chosen=False)])
     said = said.sort_values(PAIR, ignore_index=True)
-    left, right = (log.records.positions(said[f"{side}_source"], said[f"{side}_id"]) for side in ("left", "right"))
-    pairs = said[["same", "chosen"]].astype(bool).assign(left=np.minimum(left, right), right=np.maximum(left, right))
     # A label on a deleted record lies dormant until the record comes back.
-    live = pairs.loc[(pairs["left"] >= 0) & (left != right), ["left", "right", "same", "chosen"]]
-    dormant = len(pairs) - len(live)
+    are_live = _are_live(log, said["left_source"], said["left_id"]) & _are_live(
+        log, said["right_source"], said["right_id"]
+    )
+    live = said.loc[are_live, NO_LABELS.columns].astype(NO_LABELS.dtypes).reset_index(drop=True)
+    dormant = len(said) - len(live)
     facts = table_facts(live) | {
         "matches": int(live["same"].sum()),
         "from review": int(live["chosen"].sum()),
@@ -81,7 +94,16 @@ def labels(run: Run) -> Result[pd.DataFrame]:
     }
     if dormant > (run.before.facts(labels)["dormant"] if run.before else 0):
         logging.getLogger(__name__).warning("Warning: labels that lie dormant, as a record is gone: %d.", dormant)
-    return Result(live.sort_values(["left", "right"], ignore_index=True), facts, checks)
+    return Result(live, facts, checks)
+
+
+def _are_live(log: RecordLog, sources: pd.Series, ids: pd.Series) -> np.ndarray:
+    live = np.zeros(len(ids), bool)
+    for source in log.index.snapshots.keys() & set(sources):
+        own = (sources == source).to_numpy()
+        deleted = log.marks(source, pd.Index(ids[own], dtype="str"))["deleted"]
+        live[own] = ids[own].isin(deleted.index[~deleted])
+    return live
 
 
 def _read_labels(file: str, run: Run) -> pd.DataFrame:

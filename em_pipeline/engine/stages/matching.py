@@ -1,192 +1,153 @@
-"""From records to scored pairs. Each stage imports its library late, since a run with no work needs none of it."""
+"""From records to scored pairs. A stage takes its part of the run's proposal, or else works on all the records."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from em_pipeline.core.pairs import distinct, from_keys, pair_keys
-from em_pipeline.engine.fit import earlier, model_key, schema_key
-from em_pipeline.engine.project import ProjectFolder
+from em_pipeline.candidates.search import candidate_recall, find_candidates
+from em_pipeline.encoding.encoder import Encoder, embed
+from em_pipeline.engine.fit import delta, model_key, schema_key
 from em_pipeline.engine.run import Run
-from em_pipeline.engine.stage import ARRAY, FRAME, Format, Result, stage, table_facts
-from em_pipeline.engine.stages.graph_model import graph_model, proposed_pairs
+from em_pipeline.engine.stage import Result, stage, table_facts
+from em_pipeline.engine.stages.graph_model import graph_model
 from em_pipeline.engine.stages.inputs import labels, records
+from em_pipeline.engine.state import FORMATS, by_number, proposal
 from em_pipeline.quality.checks import FINITE, RECALL, check_candidate_recall, check_embeddings
-from em_pipeline.records.table import Earlier
+from em_pipeline.records.inference import infer_schema
+from em_pipeline.resolving.excerpt import Excerpt
+from em_pipeline.resolving.methods import method_of
+from em_pipeline.resolving.numbered import NumberedRecords
+from em_pipeline.resolving.pair_table import PairTable, records_of
+from em_pipeline.resolving.rescoring import ExcerptVectors, Scores
+from em_pipeline.resolving.searching import Candidates, Embeddings
 from em_pipeline.scoring.prior import SHIPPED
 from em_pipeline.store.files import content_digest
-from em_pipeline.thresholds.tuning import Threshold, tune_threshold
+from em_pipeline.thresholds.tuning import Threshold
 
-if TYPE_CHECKING:
-    from em_pipeline.encoding.encoder import Encoder
-    from em_pipeline.records.serialized import Serialized
-    from em_pipeline.scoring.scorer import Scorer
+matching_stage = partial(stage, group="matching", incremental=True, version="2")
 
 
-class Scored(NamedTuple):
-    scorer: "Scorer"
-    scores: pd.DataFrame
+def everything(run: Run) -> Excerpt:
+    return run[serialized_records].everything
 
 
-def _load_serialized(folder: Path, _: ProjectFolder) -> "Serialized":
-    from em_pipeline.records.serialized import Serialized
-
-    return Serialized.load(folder)
+def all_labels(run: Run) -> pd.DataFrame:
+    return everything(run).pairs_here(by_number(run[labels], run[serialized_records]))
 
 
-def _load_encoder(folder: Path, _: ProjectFolder) -> "Encoder":
-    from em_pipeline.encoding.encoder import load_encoder
-
-    return load_encoder(folder)
+def all_scores(run: Run) -> pd.DataFrame:
+    return everything(run).pairs_here(run[pair_scores].every(run[serialized_records]))
 
 
-def _save_scored(scored: Scored, folder: Path) -> None:
-    (folder / "scorer").mkdir()
-    scored.scorer.save(folder / "scorer")
-    FRAME.save(scored.scores, folder)
-
-
-def _load_scored(folder: Path, project: ProjectFolder) -> Scored:
-    from em_pipeline.scoring.scorer import Scorer
-
-    return Scored(Scorer.load(folder / "scorer"), FRAME.load(folder, project))
-
-
-SERIALIZED = Format(save=lambda serialized, folder: serialized.save(folder), load=_load_serialized)
-ENCODER = Format(save=lambda encoder, folder: encoder.save(folder), load=_load_encoder)
-SCORED = Format(save=_save_scored, load=_load_scored)
-THRESHOLD = Format(
-    save=lambda threshold, folder: (folder / "threshold.json").write_text(threshold.model_dump_json(), "utf-8"),
-    load=lambda folder, _: Threshold.model_validate_json((folder / "threshold.json").read_bytes()),
-)
-
-
-@stage(group="matching", kinds={"pandas"}, format=SERIALIZED, incremental=True, inputs=[records], depends_on=schema_key)
-def serialized_records(run: Run) -> Result["Serialized"]:
+@matching_stage(kinds={"pandas"}, format=FORMATS["serialized_records"], inputs=[records], depends_on=schema_key)
+def serialized_records(run: Run) -> Result[NumberedRecords]:
     """One row a record, in the form that is compared: its columns aligned between sources, its values normalized."""
-    from em_pipeline.records.inference import infer_schema
-    from em_pipeline.records.serialized import serialize
-
-    current, settings = run[records].records, run.project.settings
-    known = earlier(run, serialized_records)
-    schema = known.result.schema if known else infer_schema(current, settings)
+    if run.builds_on(serialized_records):
+        numbered = run.once(proposal).records
+    else:
+        current, settings = run[records].records, run.project.settings
+        numbered = NumberedRecords.of(current, method_of(settings).serialize(current, infer_schema(current, settings)))
+    fields = numbered.layout.fields.fields
     facts = {
-        "rows": len(current),
-        "columns": [[field.name, field.kind] for field in schema.fields],
-        "fields": [{"field": field.name, "kind": field.kind, "columns": field.columns} for field in schema.fields],
+        "rows": numbered.live_count,
+        "new or edited": len(run.once(delta).arrived) if run.before else numbered.live_count,
+        "columns": [[field.name, field.kind] for field in fields],
+        "fields": [{"field": field.name, "kind": field.kind, "columns": field.columns} for field in fields],
     }
-    return Result(serialize(current, schema, settings, known), facts)
+    return Result(numbered, facts)
 
 
-@stage(
-    group="matching",
+@matching_stage(
     kinds={"pytorch"},
-    format=ENCODER,
-    incremental=True,
+    format=FORMATS["fine_tuned_model"],
     inputs=[serialized_records, labels],
     depends_on=model_key,
     stands=True,
     doing="Tuning the encoder",
 )
-def fine_tuned_model(run: Run) -> Result["Encoder"]:
+def fine_tuned_model(run: Run) -> Result[Encoder]:
     """The encoder, tuned on this project's records and labels so that records of one entity lie close together."""
-    from em_pipeline.encoding.encoder import fit_encoder
-
-    encoder = fit_encoder(run[serialized_records], run[labels], run.project.settings)
+    encoder = method_of(run.project.settings).fit_encoder(everything(run).serialized, all_labels(run))
     return Result(encoder, dict(encoder.summary))
 
 
-@stage(
-    group="matching",
-    kinds={"numpy"},
-    format=ARRAY,
-    incremental=True,
-    inputs=[serialized_records, fine_tuned_model],
-    rules=[FINITE],
+@matching_stage(
+    kinds={"numpy"}, format=FORMATS["embeddings"], inputs=[serialized_records, fine_tuned_model], rules=[FINITE]
 )
-def embeddings(run: Run) -> Result[np.ndarray]:
+def embeddings(run: Run) -> Result[Embeddings]:
     """One row a record: its vector, of length one."""
-    from em_pipeline.encoding.encoder import embed
-
-    known = earlier(run, embeddings)
-    vectors = embed(run[fine_tuned_model], run[serialized_records], known)
-    encoded = int((known.positions < 0).sum()) if known else len(vectors)
-    facts = {"rows": len(vectors), "dimensions": vectors.shape[1], "encoded": encoded}
-    return Result(vectors, facts, [check_embeddings(vectors)])
-
-
-def _proposed_by_graph(run: Run) -> pd.DataFrame | None:
-    if (listed := proposed_pairs(run)) is None:
-        return None
-    current = run[records].records
-    own, other = (current.positions(listed[f"{side}source"], listed[f"{side}id"]) for side in ("", "other_"))
-    return from_keys(distinct(pair_keys(own, other)))
+    if run.builds_on(embeddings):
+        table = run.once(proposal).embeddings
+        encoded = table[run.once(proposal).change.fresh]
+    else:
+        encoded = embed(run[fine_tuned_model], everything(run).serialized)
+        table = Embeddings.of(everything(run).numbers, encoded)
+    facts = {"rows": run[serialized_records].live_count, "dimensions": encoded.shape[1], "encoded": len(encoded)}
+    return Result(table, facts, [check_embeddings(encoded)])
 
 
-@stage(
-    group="matching",
+def _vectors(run: Run) -> ExcerptVectors:
+    return ExcerptVectors(run[embeddings], everything(run).numbers)
+
+
+@matching_stage(
     kinds={"faiss"},
-    format=FRAME,
-    incremental=True,
+    format=FORMATS["candidate_pairs"],
     inputs=[serialized_records, embeddings, graph_model, labels],
     depends_on=model_key,
     rules=[RECALL],
     doing="Searching for candidate pairs",
 )
-def candidate_pairs(run: Run) -> Result[pd.DataFrame]:
+def candidate_pairs(run: Run) -> Result[Candidates]:
     """One row a pair of records worth scoring: near neighbours, records that share rare terms, and labelled pairs."""
-    from em_pipeline.candidates.search import candidate_recall, find_candidates
+    if run.before and run.builds_on(candidate_pairs):
+        proposed = run.once(proposal)
+        candidates, known = proposed.candidates, proposed.labels
+        lost = proposed.before.candidates.pairs.touching(proposed.change.gone, proposed.before.records)
+        facts = table_facts(proposed.new_candidates)
+        facts["rows"] += run.before.facts(candidate_pairs)["rows"] - len(lost)
+        recall = candidate_recall(candidates.pairs.touching(records_of(known), proposed.records), known)
+    else:  # without the graph, which depends on the order of arrival: a refit equals a fresh run
+        search, known = method_of(run.project.settings).search, all_labels(run)
+        pairs = find_candidates(everything(run).serialized, _vectors(run), known, search)
+        candidates, facts = Candidates.of(everything(run), pairs, search), table_facts(pairs)
+        recall = candidate_recall(pairs, known)
+    return Result(candidates, facts | {"recall": recall}, [check_candidate_recall(recall)])
 
-    known = earlier(run, candidate_pairs)
-    # A refit does without the graph, which depends on the order of arrival, and so equals a fresh run.
-    proposed = _proposed_by_graph(run) if known else None
-    pairs = find_candidates(
-        run[serialized_records], run[embeddings], run[labels], run.project.settings, known, proposed
-    )
-    recall = candidate_recall(pairs, run[labels])
-    return Result(pairs, table_facts(pairs) | {"recall": recall}, [check_candidate_recall(recall)])
 
-
-@stage(
-    group="matching",
+@matching_stage(
     kinds={"python"},
-    format=SCORED,
-    version=f"1-{content_digest(SHIPPED)}",
-    incremental=True,
+    format=FORMATS["pair_scores"],
+    version=f"2-{content_digest(SHIPPED)}",
     inputs=[serialized_records, embeddings, candidate_pairs, labels],
     depends_on=model_key,
     doing="Scoring the pairs",
 )
-def pair_scores(run: Run) -> Result[Scored]:
+def pair_scores(run: Run) -> Result[Scores]:
     """One row a candidate pair, with the probability that it is a match (the cosine, for em-join), and the scorer."""
-    from em_pipeline.scoring.rescoring import score_pairs
-    from em_pipeline.scoring.scorer import fit_scorer
-
-    given = (run[serialized_records], run[embeddings], run[candidate_pairs], run[labels])
-    if known := earlier(run, pair_scores):
-        scorer = known.result.scorer
-        scores = score_pairs(scorer, *given, Earlier(known.result.scores, known.positions))
+    if is_fitted := not run.builds_on(pair_scores):
+        candidates = everything(run).pairs_here(run[candidate_pairs].pairs.every(run[serialized_records]))
+        fit = method_of(run.project.settings).fit_scorer
+        scorer, scored = fit(everything(run).serialized, _vectors(run), candidates, all_labels(run))
+        scores = Scores(scorer, PairTable.of(everything(run).pairs_by_number(scored)))
     else:
-        scorer, scores = fit_scorer(*given, run.project.settings)
-    counts, edges = np.histogram(scores["score"].clip(0, 1), bins=10, range=(0, 1))
-    spread = [{"score from": round(float(edge), 1), "pairs": int(n)} for edge, n in zip(edges, counts, strict=False)]
-    facts = table_facts(scores) | dict(scorer.summary) | {"fitted": known is None, "distribution": spread}
-    return Result(Scored(scorer, scores), facts)
+        scores, scored = run.once(proposal).scores, run.once(proposal).new_scores.dropna()
+    facts = {"scored": len(scored), "fitted": is_fitted, "distribution": _distribution(scored)}
+    return Result(scores, facts | dict(scores.scorer.summary) | {"columns": table_facts(scored)["columns"]})
 
 
-@stage(
-    group="matching",
-    kinds={"python"},
-    format=THRESHOLD,
-    incremental=True,
-    inputs=[pair_scores, labels],
-    depends_on=model_key,
-    stands=True,
+def _distribution(scored: pd.DataFrame) -> list[dict[str, Any]]:
+    counts, edges = np.histogram(scored["score"].clip(0, 1), bins=10, range=(0, 1))
+    return [{"score from": round(float(edge), 1), "pairs": int(n)} for edge, n in zip(edges, counts, strict=False)]
+
+
+@matching_stage(
+    kinds={"python"}, format=FORMATS["tuned_threshold"], inputs=[pair_scores, labels], depends_on=model_key, stands=True
 )
 def tuned_threshold(run: Run) -> Result[Threshold]:
     """The score from which a pair is a match, with the precision and recall to expect at it."""
-    threshold = tune_threshold(run[pair_scores].scores, run[labels], run.project.settings)
+    threshold = method_of(run.project.settings).tune_threshold(run.once(all_scores), all_labels(run))
     curve = [{name: round(value, 3) for name, value in point} for point in threshold.curve[4::5]]
     return Result(threshold, threshold.model_dump(exclude={"curve"}) | {"curve": curve})

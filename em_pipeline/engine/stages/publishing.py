@@ -1,29 +1,28 @@
-"""The commit of a generation, which replaces output/ in one step, and the copy of its tables to a database."""
+"""output/, which is replaced in one step, and the copy of its tables to a database."""
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from em_pipeline.config.secrets import SQLITE
 from em_pipeline.core.errors import PipelineError
-from em_pipeline.engine.fit import current_fit
+from em_pipeline.engine.committing import commit, has_new_results, is_new, next_manifest, recent
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Result, stage
 from em_pipeline.engine.stages.graph_model import graph_model, neighbours
-from em_pipeline.engine.stages.inputs import records
+from em_pipeline.engine.stages.matching import everything
 from em_pipeline.engine.stages.reporting import report
-from em_pipeline.engine.stages.resolution import entities, golden_records, match_relation
+from em_pipeline.engine.stages.resolution import all_entity_ids, entities, golden_records, match_relation
 from em_pipeline.reading.columns import distinct_names
-from em_pipeline.records.table import Records
-from em_pipeline.store.files import digest, keep_only, replace_file
+from em_pipeline.store.files import digest, replace_file
+from em_pipeline.store.log import Snapshot
 from em_pipeline.store.manifest import Manifest
 from em_pipeline.store.privacy import create_like_the_store
 from em_pipeline.writing.tables import write_table
-
-CHANGES_KEPT = timedelta(days=366)
 
 
 @stage(
@@ -33,10 +32,10 @@ CHANGES_KEPT = timedelta(days=366)
     inputs=[graph_model, match_relation, entities, golden_records, report],
 )
 def output_files(run: Run) -> Result[bool]:
-    """The files in output/. The records, the entity ids and all of these files change together or not at all."""
+    """The files in output/. All of them change together or not at all."""
     has_news = not is_published(run)
     if has_news:
-        _commit(run)
+        _publish(run)
     manifest = run.project.published().manifest
     files = [{"file": name, "bytes": size} for name, size in manifest.output.files.items()]
     return Result(has_news, {"generation": manifest.generation, "path": str(run.project.store.output), "files": files})
@@ -53,7 +52,7 @@ def sql_tables(run: Run) -> Result[bool]:
     names = [file.removesuffix(".parquet") for file in published.manifest.output.files if file.endswith(".parquet")]
     tables = {target.prefix + name.replace("/", "_"): name for name in names}
     receipt = run.cache.folder / "sql_tables.txt"
-    sent = digest(published.manifest.time.isoformat(), url.rpartition("@")[2], target.database_schema, tables)
+    sent = digest(published.manifest.output.folder, url.rpartition("@")[2], target.database_schema, tables)
     has_news = not receipt.exists() or receipt.read_bytes() != sent.encode()
     if has_news:
         from em_pipeline.writing.sql import publish_tables
@@ -71,89 +70,48 @@ def is_published(run: Run) -> bool:
     """Whether the current generation was made from this run's results. Raises if one of those is out of date."""
     for source in output_files.inputs_in(run.project):
         run.entry(source)
-    manifest = run.project.store.manifest()
-    if manifest is None or manifest.fit != current_fit(run) or not run.project.store.results.is_whole(manifest.output):
-        return False
-    published = manifest.stages
-    # A table that was read again and found the same is no news, but any other entry is what later runs build on.
-    return all(
-        name in published and (entry.version == published[name].version if "/" in name else entry == published[name])
-        for name, entry in run.entries.items()
-    )
+    if run.before and run.before.manifest != run.project.store.manifest():  # this run has just published
+        return True
+    if run.before is None:
+        return run.project.store.manifest() is not None
+    is_whole = run.project.store.results.is_whole(run.before.manifest.output)
+    return is_whole and not has_new_results(run) and not is_new(run, report)
 
 
-def _commit(run: Run) -> None:
-    store, time, before = run.project.store, datetime.now(UTC), run.before.manifest if run.before else None
-    changes = store.data.appended(before.changes if before else [], _new_changes(run, time), partial(_recent, time))
-    tables = _output_tables(run, _recent(time, store.data.frame(changes)))
-    manifest = Manifest(
-        generation=run.generation,
-        origin=run.origin,
-        time=time,
-        log=run[records].index,
-        entity_ids=[store.data.write(tables["entities"])],
-        changes=changes,
-        next_entity_id=run[entities].next_id,
-        fit=current_fit(run),
-        stages=run.entries,
-        output=store.results.write(
-            run.generation, partial(_write, tables, run[report]), before.output if before else None
-        ),
-    )
-    store.commit(manifest)
-    keep_only(run.cache.folder / "raw", run.config.sources)
-    for entry in run.entries.values():
-        run.cache.prune(entry.stage, keep=[entry])
+def _publish(run: Run) -> None:
+    """Commits the run's results too, unless a partition's commit has."""
+    manifest, previous = next_manifest(run), run.before.manifest.output if run.before else None
+    output = run.project.store.results.write(manifest.generation, partial(_write, run, manifest), previous)
+    commit(run, manifest.model_copy(update={"stages": dict(run.entries), "output": output, "unreported": {}}))
 
 
-def _write(tables: dict[str, pd.DataFrame], page: bytes, folder: Path) -> None:
-    (folder / "report.html").write_bytes(page)
+def _write(run: Run, manifest: Manifest, folder: Path) -> None:
+    (folder / "report.html").write_bytes(run[report])
     (folder / "records").mkdir()
-    files = [(table, folder / f"{name}.{kind}") for name, table in tables.items() for kind in ("csv", "parquet")]
     with ThreadPoolExecutor(2) as pool:  # Arrow writes without the interpreter's lock
-        list(pool.map(lambda file: write_table(*file), files))
+        for name, table in _output_tables(run, manifest):
+            list(pool.map(partial(write_table, table), [folder / f"{name}.csv", folder / f"{name}.parquet"]))
 
 
-def _output_tables(run: Run, changes: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Each is written as CSV and as Parquet, and goes to the database if there is one."""
-    current, relation, entity_ids = run[records].records, run[match_relation], run[entities].entity_ids
-    return {
-        "matches": named_pairs(current, relation.matches).assign(
-            score=relation.matches["score"].to_numpy(float).round(6)
-        ),
-        "entities": current.keys.assign(entity_id=entity_ids),
-        "golden": run[golden_records],
-        "changes": changes,
-        "conflicts": named_pairs(current, relation.conflicts),
-        **({"neighbours": listed} if (listed := neighbours(run)) is not None else {}),
-        **{f"records/{source}": _users_rows(run, source) for source in current.sources},
-    }
+def _output_tables(run: Run, manifest: Manifest) -> Iterator[tuple[str, pd.DataFrame]]:
+    """One at a time, so that only one is in memory."""
+    yield "golden", run[golden_records].table()
+    yield "changes", recent(manifest.time, run.project.store.data.frame(manifest.changes))
+    if (listed := neighbours(run)) is not None:
+        yield "neighbours", listed
+    current, linkage = everything(run).records, run[match_relation].linkage(everything(run))
+    yield "matches", current.named(linkage.matches).assign(score=linkage.matches["score"].to_numpy(float).round(6))
+    yield "conflicts", current.named(linkage.conflicts)
+    entity_ids = all_entity_ids(run)
+    yield "entities", entity_ids
+    by_source = np.split(entity_ids["entity_id"].to_numpy(), current.starts[1:-1])
+    for (source, table), ids in zip(current.tables.items(), by_source, strict=True):
+        yield f"records/{source}", _users_rows(table, manifest.log.snapshots[source]).assign(entity_id=ids)
 
 
-def named_pairs(current: Records, pairs: pd.DataFrame) -> pd.DataFrame:
-    """Pairs of positions as left_source, left_id, right_source and right_id."""
-    sides = [current.keys.take(pairs[side]).add_prefix(f"{side}_").reset_index(drop=True) for side in ("left", "right")]
-    return pd.concat(sides, axis="columns")
-
-
-def _users_rows(run: Run, source: str) -> pd.DataFrame:
-    log = run[records]
-    table, snapshot = log.records.tables[source], log.index.snapshots[source]
+def _users_rows(table: pd.DataFrame, snapshot: Snapshot) -> pd.DataFrame:
     # Ids made from the content get a column too, since the other files refer to them.
     id_column = snapshot.id_column or distinct_names(["id"], reserved=snapshot.columns)[0]
-    rows = table.reset_index(names=id_column)[
-        snapshot.columns if snapshot.id_column else [id_column, *snapshot.columns]
-    ]
-    start = log.records.starts[log.records.sources.index(source)]
-    rows = rows.set_axis(distinct_names(list(rows.columns), reserved=["entity_id"]), axis="columns")
-    return rows.assign(entity_id=run[entities].entity_ids[start : start + len(rows)])
-
-
-def _new_changes(run: Run, time: datetime) -> pd.DataFrame:
-    news = run[entities].changes.assign(origin=run.origin, time=time.isoformat(timespec="seconds"))
-    already_told = run.before and run.entry(entities) == run.before.manifest.stages[entities.name]
-    return news.iloc[:0] if already_told else news
-
-
-def _recent(time: datetime, changes: pd.DataFrame) -> pd.DataFrame:
-    return changes[changes["time"] >= (time - CHANGES_KEPT).isoformat()].reset_index(drop=True)
+    columns = snapshot.columns if snapshot.id_column else [id_column, *snapshot.columns]
+    rows = table.reset_index(names=id_column)[columns]
+    return rows.set_axis(distinct_names(columns, reserved=["entity_id"]), axis="columns")

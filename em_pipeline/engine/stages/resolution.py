@@ -1,71 +1,74 @@
 """From scored pairs to matches, entities and golden records."""
 
-from pathlib import Path
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from em_pipeline.core.pairs import ends
 from em_pipeline.core.rules import Check
-from em_pipeline.engine.project import ProjectFolder
+from em_pipeline.engine.fit import delta
 from em_pipeline.engine.run import Run
-from em_pipeline.engine.stage import ARRAY, FRAME, Format, Result, stage, table_facts
+from em_pipeline.engine.stage import Result, stage, table_facts
 from em_pipeline.engine.stages.inputs import labels, records
-from em_pipeline.engine.stages.matching import pair_scores, serialized_records, tuned_threshold
+from em_pipeline.engine.stages.matching import (
+    all_labels,
+    all_scores,
+    everything,
+    pair_scores,
+    serialized_records,
+    tuned_threshold,
+)
+from em_pipeline.engine.state import FORMATS, proposal
 from em_pipeline.entities import golden
-from em_pipeline.entities.ids import Assignment, assign_ids
+from em_pipeline.entities.ids import CHANGES, assign_ids
+from em_pipeline.entities.linking import Linkage
 from em_pipeline.quality.checks import LABELS_OBEYED, check_conflicts
 from em_pipeline.quality.guards import RESULT_GUARDS, guard_result
+from em_pipeline.records.table import key_hashes
+from em_pipeline.resolving.excerpt import Excerpt
+from em_pipeline.resolving.grouping import Entities, Golden, Relation
+from em_pipeline.resolving.methods import method_of
 from em_pipeline.store.cache import Entry
 
-
-class Relation(NamedTuple):
-    matches: pd.DataFrame
-    groups: np.ndarray
-    conflicts: pd.DataFrame
+results_stage = partial(stage, group="results", kinds={"pandas"}, incremental=True, version="2")
 
 
-def _save_relation(relation: Relation, folder: Path) -> None:
-    relation.matches.to_parquet(folder / "matches.parquet")
-    relation.conflicts.to_parquet(folder / "conflicts.parquet")
-    ARRAY.save(relation.groups, folder)
-
-
-def _load_relation(folder: Path, project: ProjectFolder) -> Relation:
-    matches, conflicts = (pd.read_parquet(folder / f"{name}.parquet") for name in ("matches", "conflicts"))
-    return Relation(matches, ARRAY.load(folder, project), conflicts)
-
-
-def _save_assignment(assignment: Assignment, folder: Path) -> None:
-    ARRAY.save(assignment.entity_ids, folder)
-    FRAME.save(assignment.changes, folder)
-    (folder / "next_id.txt").write_text(str(assignment.next_id))
-
-
-def _load_assignment(folder: Path, project: ProjectFolder) -> Assignment:
-    next_id = int((folder / "next_id.txt").read_text())
-    return Assignment(ARRAY.load(folder, project), FRAME.load(folder, project), next_id)
-
-
-@stage(
-    group="results",
-    kinds={"pandas"},
-    format=Format(_save_relation, _load_relation),
-    incremental=True,
+@results_stage(
+    format=FORMATS["match_relation"],
     inputs=[serialized_records, pair_scores, tuned_threshold, labels],
     depends_on=lambda run: run.config.matching.model_dump(mode="json"),
     rules=[LABELS_OBEYED],
 )
 def match_relation(run: Run) -> Result[Relation]:
     """One row a matching pair. A labelled pair is here exactly when its label says so."""
-    from em_pipeline.entities.linking import link
-
-    threshold = run[tuned_threshold].value
-    found = link(run[serialized_records], run[pair_scores].scores, threshold, run[labels], run.project.settings)
+    then: Excerpt | None = None
+    if builds_on := run.builds_on(match_relation):
+        proposed = run.once(proposal)
+        relation, now, found, then = proposed.relation, proposed.touched, proposed.linkage, proposed.formerly
+    else:
+        now, link = everything(run), method_of(run.project.settings).link
+        found = link(now.serialized, run.once(all_scores), run[tuned_threshold].value, all_labels(run))
+        relation = Relation.of(now, found)
+        if run.before and run.before.has(serialized_records) and run.before.has(match_relation):
+            then = run.before[serialized_records].everything
     facts = table_facts(found.matches) | {"conflicts": len(found.conflicts)}
-    return Result(
-        Relation(found.matches, found.groups, found.conflicts), facts, [check_conflicts(len(found.conflicts))]
-    )
+    if run.before and then is not None:
+        replaced = run.before[match_relation].linkage(then)
+        old, new = _between_unchanged(run, then, replaced), _between_unchanged(run, now, found)
+        facts |= {"gained": len(np.setdiff1d(new, old)), "lost": len(np.setdiff1d(old, new))}
+        if builds_on:
+            facts["rows"] += run.before.facts(match_relation)["rows"] - len(replaced.matches)
+            facts["conflicts"] += run.before.facts(match_relation)["conflicts"] - len(replaced.conflicts)
+    return Result(relation, facts, [check_conflicts(facts["conflicts"])])
+
+
+def _between_unchanged(run: Run, excerpt: Excerpt, linkage: Linkage) -> np.ndarray:
+    """A name for each match between two records that this run left as they were."""
+    change, names = run.once(delta), excerpt.numbered.given.newest(excerpt.numbers, "key_hash")["key_hash"]
+    is_unchanged = ~np.isin(names, np.append(key_hashes(change.arrived.keys), key_hashes(change.gone)))
+    left, right = ends(linkage.matches)
+    return (names[left] + names[right])[is_unchanged[left] & is_unchanged[right]]
 
 
 def _guard_entities(run: Run, entry: Entry) -> list[Check]:
@@ -75,43 +78,45 @@ def _guard_entities(run: Run, entry: Entry) -> list[Check]:
     return guard_result(entry.facts, before, run.config.guards)
 
 
-@stage(
-    group="results",
-    kinds={"pandas"},
-    format=Format(_save_assignment, _load_assignment),
-    incremental=True,
-    inputs=[records, match_relation],
-    rules=RESULT_GUARDS,
-    guard=_guard_entities,
-)
-def entities(run: Run) -> Result[Assignment]:
+@results_stage(format=FORMATS["entities"], inputs=[records, match_relation], rules=RESULT_GUARDS, guard=_guard_entities)
+def entities(run: Run) -> Result[Entities]:
     """One row a record, with the id of its entity. Ids carry over from the last published run, and are never reused."""
-    current = run[records].records.keys.assign(group=run[match_relation].groups)
-    if run.before:
-        assignment = assign_ids(current, run.before.entity_ids(), run.before.manifest.next_entity_id)
+    if run.builds_on(entities):
+        found = run.once(proposal).entities
     else:
-        assignment = assign_ids(current, None, 1)
-    sizes = np.unique(assignment.entity_ids, return_counts=True)[1]
-    changes = assignment.changes["change"].value_counts()
-    facts = table_facts(current[["source", "id"]].assign(entity_id=0)) | {
-        "entities": len(sizes),
-        "match_rate": round(float(sizes[sizes > 1].sum() / max(len(current), 1)), 6),
-        "largest_entity": int(sizes.max(initial=0)),
-        **{change: int(changes.get(change, 0)) for change in ("created", "merged", "split", "retired")},
+        now = everything(run)
+        current = now.keys.assign(group=run[match_relation].groups.newest(now.numbers)["group"])
+        earlier = (run.before.entity_ids(), run.before.manifest.next_entity_id) if run.before else (None, 1)
+        found = Entities.numbered(now, assign_ids(current, *earlier))
+    sizes, changes = found.census.sizes, found.changes["change"].value_counts()
+    count = sum(size * how_many for size, how_many in sizes.items())
+    facts = table_facts(found.reassigned) | {
+        "rows": count,
+        "entities": sum(sizes.values()),
+        "match_rate": round((count - sizes.get(1, 0)) / max(count, 1), 6),
+        "largest_entity": max(sizes, default=0),
+        **{change: int(changes.get(change, 0)) for change in CHANGES},
     }
-    return Result(assignment, facts)
+    return Result(found, facts)
 
 
-@stage(
-    group="results",
-    kinds={"pandas"},
-    format=FRAME,
-    incremental=True,
+def all_entity_ids(run: Run) -> pd.DataFrame:
+    return everything(run).keys.assign(entity_id=run[entities].of(everything(run).numbers))
+
+
+@results_stage(
+    format=FORMATS["golden_records"],
     inputs=[records, serialized_records, entities],
     depends_on=lambda run: run.config.golden.model_dump(mode="json"),
 )
-def golden_records(run: Run) -> Result[pd.DataFrame]:
+def golden_records(run: Run) -> Result[Golden]:
     """One row an entity, with the best value that its records have for each column."""
-    fields = run[serialized_records].schema.counterparts
-    table = golden.golden_records(run[records].records, run[entities].entity_ids, fields, run.config.golden)
-    return Result(table, table_facts(table))
+    settings = run.config.golden
+    if run.before and run.builds_on(golden_records):
+        merged, facts = run.once(proposal).golden(settings), run.before.facts(golden_records)
+    else:
+        now, fields = everything(run), run[serialized_records].layout.fields.counterparts
+        formats = golden.date_formats(now.records, fields, settings)
+        table = golden.golden_records(now.records, run[entities].of(now.numbers), fields, settings, formats)
+        merged, facts = Golden.of(table, formats), table_facts(table)
+    return Result(merged, facts | {"rows": run.entry(entities).facts["entities"]})

@@ -8,9 +8,10 @@ import pandas as pd
 from em_pipeline.config.model import Source
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.rules import Check, listed, require
+from em_pipeline.engine.formats import FRAME
 from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.engine.run import Run
-from em_pipeline.engine.stage import FRAME, Result, Stage, table_facts
+from em_pipeline.engine.stage import Result, Stage, table_facts
 from em_pipeline.quality.checks import TABLE_RULES, check_table
 from em_pipeline.quality.custom import check_custom, custom_rules
 from em_pipeline.quality.guards import SOURCE_GUARDS, guard_ids, guard_source, id_turnover
@@ -37,6 +38,7 @@ def raw_table(name: str, source: Source) -> Stage[pd.DataFrame]:
         group="sources",
         kinds={"file" if source.path else "sql" if source.url else "pandas", "greatexpectations"},
         format=FRAME,
+        version="2",
         depends_on=lambda run: [
             source.model_dump(mode="json", exclude={"url"}),
             [*map(content_digest, _files(name, run))],

@@ -1,0 +1,110 @@
+"""Making a run's results the current generation. This writes only what has changed; output/ is a step of its own."""
+
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+import pandas as pd
+
+from em_pipeline.engine.fit import current_fit
+from em_pipeline.engine.published import latest_ids
+from em_pipeline.engine.run import Run
+from em_pipeline.engine.stage import Stage
+from em_pipeline.engine.stages.inputs import labels, records
+from em_pipeline.engine.stages.matching import serialized_records
+from em_pipeline.engine.stages.resolution import all_entity_ids, entities, match_relation
+from em_pipeline.entities.ids import CHANGES
+from em_pipeline.store.data_files import Part
+from em_pipeline.store.files import keep_only
+from em_pipeline.store.manifest import Manifest, Output
+
+CHANGES_KEPT = timedelta(days=366)
+REPORT = "report"
+TOTALS = {
+    "records": (entities, "rows"),
+    "labelled pairs": (labels, "rows"),
+    "matching pairs": (match_relation, "rows"),
+    "entities": (entities, "entities"),
+}
+COUNTED: list[tuple[Stage, list[str]]] = [
+    (serialized_records, ["new or edited"]),
+    (match_relation, ["gained", "lost"]),
+    (entities, CHANGES),
+]
+UNCOMPARED = "uncompared"  # the old matches had left the cache
+
+
+def is_new(run: Run, stage: Stage) -> bool:
+    return run.before is None or run.entry(stage) != run.before.manifest.stages.get(stage.name)
+
+
+def has_new_results(run: Run) -> bool:
+    """The report aside. A table that was read again and found the same is no news, but later runs build on the rest."""
+    if run.before is None or run.before.manifest.fit != current_fit(run):
+        return True
+    published = run.before.manifest.stages
+    return not all(
+        name in published and (entry.version == published[name].version if "/" in name else entry == published[name])
+        for name, entry in run.entries.items()
+        if name != REPORT
+    )
+
+
+def unreported(run: Run) -> dict[str, int]:
+    """How much has changed since output/ was last written, with this run's change."""
+    assert run.before
+    news = Counter(run.before.manifest.unreported)
+    news.update({name: run.entry(of).facts[fact] - run.before.facts(of)[fact] for name, (of, fact) in TOTALS.items()})
+    for stage, names in COUNTED:
+        if is_new(run, stage):
+            facts = run.entry(stage).facts
+            news.update({name: facts[name] for name in names} if names[0] in facts else [UNCOMPARED])
+    return dict(news)
+
+
+def next_manifest(run: Run) -> Manifest:
+    """Its data files are on the disk. Its output is still the last one."""
+    before, time = run.before.manifest if run.before else None, datetime.now(UTC)
+    if before and not has_new_results(run):
+        return before
+    return Manifest(
+        generation=run.generation,
+        origin=run.origin,
+        time=time,
+        log=run[records].index,
+        entity_ids=_entity_ids(run),
+        changes=_changes(run, time),
+        next_entity_id=run[entities].census.next_id,
+        fit=current_fit(run),
+        stages={name: entry for name, entry in run.entries.items() if name != REPORT},
+        output=before.output if before else Output(folder="", files={}),
+        unreported=unreported(run) if before else {},
+    )
+
+
+def commit(run: Run, manifest: Manifest) -> None:
+    run.project.store.commit(manifest)
+    keep_only(run.cache.folder / "raw", run.config.sources)
+    for entry in manifest.stages.values():
+        run.cache.prune(entry.stage, keep=[entry])
+
+
+def recent(time: datetime, changes: pd.DataFrame) -> pd.DataFrame:
+    return changes[changes["time"] >= (time - CHANGES_KEPT).isoformat()].reset_index(drop=True)
+
+
+def _entity_ids(run: Run) -> list[Part]:
+    data = run.project.store.data
+    if run.before and not is_new(run, entities):
+        return run.before.manifest.entity_ids
+    if run.before and run.builds_on(entities):
+        return data.appended(run.before.manifest.entity_ids, run[entities].reassigned, latest_ids)
+    return [data.write(all_entity_ids(run))]
+
+
+def _changes(run: Run, time: datetime) -> list[Part]:
+    history = run.before.manifest.changes if run.before else []
+    if not is_new(run, entities):
+        return history
+    news = run[entities].changes.assign(origin=run.origin, time=time.isoformat(timespec="seconds"))
+    return run.project.store.data.appended(history, news, partial(recent, time))

@@ -1,0 +1,1 @@
+"""The one resolver: stored indexes over record numbers, and what a change to the records does to them."""

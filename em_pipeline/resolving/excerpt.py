@@ -1,0 +1,88 @@
+"""Numbered records in the form that the algorithms take: by position, in key order."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from em_pipeline.core.pairs import Positions, pair_keys
+from em_pipeline.records.frequencies import Frequencies
+from em_pipeline.records.serialized import Serialized
+from em_pipeline.records.table import Records
+from em_pipeline.records.text import arrow_strings
+from em_pipeline.store.keyed_table import Rows
+
+if TYPE_CHECKING:
+    from em_pipeline.resolving.numbered import NumberedRecords
+
+Numbers = Positions
+CELL = "cell."  # before each of the user's columns
+
+
+def as_rows(frame: pd.DataFrame) -> Rows:
+    return {name: arrow_strings(c) if c.dtype == "str" else c.to_numpy() for name, c in frame.items()}
+
+
+def as_frame(rows: Rows) -> pd.DataFrame:
+    columns = {name: c if isinstance(c, np.ndarray) else pd.array(c, "str") for name, c in rows.items()}
+    return pd.DataFrame(columns, copy=False)
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Some records as a project of their own. A record's position is its place in `numbers`."""
+
+    numbered: "NumberedRecords"
+    numbers: Numbers
+    among: Frequencies | None  # None if these records are counted by themselves
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @cached_property
+    def serialized(self) -> Serialized:
+        return Serialized(as_frame(self.numbered.compared.newest(self.numbers)), self.numbered.layout, self.among)
+
+    @cached_property
+    def keys(self) -> pd.DataFrame:
+        sources = pa.array(self.numbered.layout.sources, pa.large_string()).take(self.numbered.sources(self.numbers))
+        return as_frame({"source": sources, **self.numbered.given.newest(self.numbers, "id")})
+
+    @cached_property
+    def records(self) -> Records:
+        layout, tables = self.numbered.layout, {}
+        ends = self.numbered.sources(self.numbers).searchsorted(np.arange(1, len(layout.sources)))
+        for source, numbers in zip(layout.sources, np.split(self.numbers, ends), strict=True):
+            rows = self.numbered.given.newest(numbers, "id", *(CELL + name for name in layout.columns[source]))
+            tables[source] = as_frame(rows).set_index("id").set_axis(layout.columns[source], axis="columns")
+        return Records(tables, in_order=True)
+
+    @cached_property
+    def _places(self) -> NDArray[np.int32]:
+        places = np.zeros(len(self.numbered), np.int32)  # memory that is never written to costs nothing
+        places[self.numbers] = np.arange(1, len(self) + 1)
+        return places
+
+    def positions(self, numbers: np.ndarray) -> NDArray[np.int32]:
+        """-1 for a record that is not here."""
+        return self._places[numbers] - 1
+
+    def pairs_here(self, pairs: pd.DataFrame) -> pd.DataFrame:
+        """Of pairs of numbers, those within the excerpt: as positions, in order."""
+        one, other = (self.positions(pairs[end].to_numpy()) for end in ("left", "right"))
+        return _in_order(pairs, one, other, np.flatnonzero((one >= 0) & (other >= 0)))
+
+    def pairs_by_number(self, pairs: pd.DataFrame) -> pd.DataFrame:
+        one, other = (self.numbers[pairs[end].to_numpy()].astype(np.int32) for end in ("left", "right"))
+        return _in_order(pairs, one, other, np.arange(len(pairs)))
+
+
+def _in_order(pairs: pd.DataFrame, one: np.ndarray, other: np.ndarray, rows: Positions) -> pd.DataFrame:
+    columns = {name: column.to_numpy() for name, column in pairs.items()}
+    columns |= {"left": np.minimum(one, other), "right": np.maximum(one, other)}
+    rows = rows[np.argsort(pair_keys(one[rows], other[rows]), kind="stable")]
+    return pd.DataFrame({name: column[rows] for name, column in columns.items()}, copy=False)

@@ -1,0 +1,134 @@
+"""Matches, groups, entity ids and golden rows by record number, and which of them a change can touch."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from em_pipeline.core.pairs import Positions, distinct
+from em_pipeline.entities.golden import COUNT_COLUMN, DateFormats
+from em_pipeline.entities.ids import Assignment
+from em_pipeline.entities.linking import Linkage
+from em_pipeline.resolving.excerpt import Excerpt, Numbers, as_frame, as_rows
+from em_pipeline.resolving.numbered import NumberedRecords
+from em_pipeline.resolving.pair_table import records_of
+from em_pipeline.resolving.rescoring import Scores
+from em_pipeline.store.keyed_table import KEY, KeyedTable, Rows
+
+
+def chains_of(
+    numbers: Numbers, records: NumberedRecords, scores: Scores, threshold: float, labels: pd.DataFrame
+) -> Numbers:
+    """These records, and all that accepted pairs and "same" labels lead to. Clustering never looks further."""
+    same = labels[labels["same"].to_numpy()]
+    reached = frontier = distinct(numbers)
+    while len(frontier):
+        labelled = records_of(same[np.isin(same["left"], frontier) | np.isin(same["right"], frontier)])
+        frontier = np.setdiff1d(np.append(scores.partners(frontier, records, threshold), labelled), reached)
+        reached = np.append(reached, frontier)
+    return reached
+
+
+@dataclass(frozen=True)
+class Relation:
+    """Records that are clustered again get new groups. A pair counts while its left record is in the pair's group."""
+
+    groups: KeyedTable
+    matches: KeyedTable
+    conflicts: KeyedTable
+
+    @classmethod
+    def of(cls, everything: Excerpt, linkage: Linkage) -> Self:
+        return cls(*(KeyedTable.of(*rows) for rows in _rows(everything, linkage, first_group=0)))
+
+    def plus(self, excerpt: Excerpt, linkage: Linkage) -> Self:
+        tables = zip(vars(self).values(), _rows(excerpt, linkage, first_group=len(self.groups)), strict=True)
+        return type(self)(*(table.plus(*rows) for table, rows in tables))
+
+    def linkage(self, excerpt: Excerpt) -> Linkage:
+        groups = self.groups.newest(excerpt.numbers)["group"]
+        matches, conflicts = (
+            excerpt.pairs_here(self.led_by(table, excerpt.numbers)) for table in (self.matches, self.conflicts)
+        )
+        return Linkage(matches, pd.factorize(groups)[0], conflicts)
+
+    def led_by(self, pairs: KeyedTable, numbers: Numbers) -> pd.DataFrame:
+        """The `matches` or `conflicts` that are stored under these records."""
+        places, rows = pairs.every(numbers)
+        counts = rows.pop("group") == self.groups.newest(numbers)["group"][places]
+        return pd.DataFrame({"left": numbers[places], **rows})[counts]
+
+
+def _rows(excerpt: Excerpt, linkage: Linkage, first_group: int) -> list[tuple[np.ndarray, Rows]]:
+    numbers, groups = excerpt.numbers.astype(np.int32), first_group + linkage.groups
+    rows: list[tuple[np.ndarray, Rows]] = [(numbers, {"group": groups})]
+    for pairs in (linkage.matches, linkage.conflicts):
+        columns = as_rows(pairs)
+        left, right = columns.pop("left"), columns.pop("right")
+        rows.append((numbers[left], {"right": numbers[right], **columns, "group": groups[left]}))
+    return rows
+
+
+class Census(BaseModel):
+    sizes: dict[int, int] = {}  # how many entities have each number of records
+    next_id: int = 1
+
+    def after(self, ended: np.ndarray, assignment: Assignment) -> Self:
+        """`ended` has the entity id of each record whose entity the assignment replaces."""
+        sizes = Counter(self.sizes) + _sizes(assignment.entity_ids) - _sizes(ended)
+        return type(self)(sizes=dict(sorted(sizes.items())), next_id=assignment.next_id)
+
+
+def _sizes(entity_ids: np.ndarray) -> Counter[int]:
+    sizes, counts = np.unique(np.unique(entity_ids, return_counts=True)[1], return_counts=True)
+    return Counter(dict(zip(sizes.tolist(), counts.tolist(), strict=True)))
+
+
+@dataclass(frozen=True)
+class Entities:
+    ids: KeyedTable
+    census: Census
+    changes: pd.DataFrame  # as in Assignment, since the last commit
+    reassigned: pd.DataFrame  # source, id and entity_id, where that is news. It is missing for a deleted record
+
+    @classmethod
+    def numbered(cls, everything: Excerpt, assignment: Assignment) -> Self:
+        """Every id is assigned anew, so none is listed as reassigned."""
+        ids = KeyedTable.of(everything.numbers.astype(np.int32), {"entity_id": assignment.entity_ids})
+        census = Census().after(assignment.entity_ids[:0], assignment)
+        return cls(ids, census, assignment.changes, everything.keys[:0].assign(entity_id=0))
+
+    def of(self, numbers: Numbers) -> Positions:
+        return self.ids.newest(numbers)["entity_id"]
+
+
+class GoldenPlan(BaseModel):
+    date_formats: DateFormats
+
+
+@dataclass(frozen=True)
+class Golden:
+    rows: KeyedTable  # by entity id. An entity that has ended has no records
+    plan: GoldenPlan
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, date_formats: DateFormats) -> Self:
+        return cls(KeyedTable.of(*_by_entity(table)), GoldenPlan(date_formats=date_formats))
+
+    def plus(self, table: pd.DataFrame, ended: np.ndarray) -> Self:
+        blank = dict.fromkeys(table.columns, "") | {"entity_id": ended, COUNT_COLUMN: 0}
+        rows = pd.concat([table, pd.DataFrame(blank).astype(table.dtypes)])
+        return type(self)(self.rows.plus(*_by_entity(rows)), self.plan)
+
+    def table(self) -> pd.DataFrame:
+        ids = distinct(self.rows.column(KEY))
+        ids = ids[self.rows.newest(ids, COUNT_COLUMN)[COUNT_COLUMN] > 0]
+        return as_frame({"entity_id": ids, **self.rows.newest(ids)})
+
+
+def _by_entity(table: pd.DataFrame) -> tuple[np.ndarray, Rows]:
+    rows = as_rows(table)
+    return rows.pop("entity_id"), rows

@@ -1,0 +1,156 @@
+"""Seeded random histories of adds, edits, deletions, corrections and answers, against resolving everything at once."""
+
+import random
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from em_pipeline import Project
+from em_pipeline.candidates.search import find_candidates
+from em_pipeline.comparisons.tallies import tallies
+from em_pipeline.config.writing import write_config
+from em_pipeline.encoding.encoder import embed
+from em_pipeline.engine.applying import apply_through, write_output
+from em_pipeline.engine.run import open_run
+from em_pipeline.engine.stages.matching import fine_tuned_model, serialized_records
+from em_pipeline.engine.stages.resolution import golden_records
+from em_pipeline.entities import golden
+from em_pipeline.entities.ids import assign_ids
+from em_pipeline.records.serialized import serialize_in
+from em_pipeline.scoring.scorer import score_pairs
+from em_pipeline.store.answers import Answer
+from tests.library import mistyped, people
+from tests.projects import configure, read
+
+EVERYONE = people(300)
+KNOWN = 200  # of them are there from the start
+STEPS = 8
+
+
+@pytest.fixture(scope="module", params=[["a"], ["a", "b"]], ids=["one source", "two sources"])
+def started(request, tmp_path_factory):
+    folder, sources = tmp_path_factory.mktemp("history"), request.param
+    rows = [(sources[0], f"p{n}", EVERYONE[n]) for n in range(KNOWN)]
+    rows += [(sources[-1], f"q{n}", mistyped(EVERYONE[n], n, errors=1)) for n in range(KNOWN // 2)]
+    for source in sources:
+        table = pd.DataFrame([{"id": id, **person} for owner, id, person in rows if owner == source])
+        table.to_csv(folder / f"{source}.csv", index=False)
+    write_config(folder, [folder / f"{source}.csv" for source in sources], [None] * len(sources), [], {})
+    configure(folder, graph={"pretrain": False, "dimensions": 8, "walks_per_node": 2})
+    Project(folder).run()
+    return folder
+
+
+class History:
+    def __init__(self, folder, seed):
+        self.project, self.draw, self.partitions = Project(folder), random.Random(seed), []
+        self.sources = list(self.project.config.sources)
+
+    def apply(self, source, rows, correcting=None):
+        """Through the engine alone, which is several times quicker than through Dagster."""
+        project, file = self.project, self.project.folder / f"day{self.draw.random()}.csv"
+        pd.DataFrame(rows).reindex(columns=["id", *EVERYONE[0], "_deleted"]).to_csv(file, index=False)
+        if correcting:
+            project.ledger.correct(correcting, file)
+        key = correcting or project.ledger.receive(source, file, project.published().log).key
+        with project.store.lock(), open_run(project, "test", accept=True) as run:
+            assert len(list(apply_through(run, [key]))) == 1
+        self.partitions.append((source, key))
+
+    def someone(self):
+        return mistyped(self.draw.choice(EVERYONE), self.draw.random(), errors=self.draw.randint(0, 1))
+
+    def step(self):
+        draw, findings = self.draw, self.project.findings()
+        source, correcting = draw.choice(self.sources), None
+        if self.partitions and draw.random() < 0.25:
+            source, correcting = draw.choice(self.partitions)
+        table = findings.records.tables[source]
+        # Records that have a match, and the latest arrivals, are those whose change shows.
+        matched = findings.records.named(findings.matches)
+        wanted = sorted({*matched["left_id"], *matched["right_id"]} & set(table.index))
+        edited, deleted, copied = draw.sample(wanted, 3)
+        rows = [{"id": f"{draw.choice('az')}{draw.random()}", **self.someone()} for _ in range(3)]
+        rows += [{"id": f"{draw.choice('az')}{draw.random()}", **table.loc[copied]} for _ in range(2)]
+        rows += [{"id": edited, **self.someone()}, {"id": deleted, "_deleted": "true"}]
+        if copies := sorted(set(table.index[table.duplicated(keep=False)]) - {edited, deleted}):
+            rows.append({"id": draw.choice(copies), "_deleted": "true"})
+        self.answer(matched)
+        self.apply(source, rows, correcting)
+
+    def answer(self, matched):
+        answers, one, other = self.project.answers, *matched.sample(2, random_state=self.draw.randrange(99)).iloc
+        match self.draw.choice(["split", "join", "withdraw", None]):
+            case "split":
+                answers.add([Answer(**one, label="different")])
+            case "join" if one["left_id"] != other["right_id"]:
+                answers.add([Answer(**one[:2], **other[2:], label="same")])
+            case "withdraw":
+                answers.withdraw(answers.read()[:1])
+
+
+def groups_of(labels):
+    return {frozenset(members) for members in pd.Series(labels).groupby(labels).groups.values()}
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_increments_equal_resolving_everything_under_the_same_models(started, tmp_path, seed):
+    history = History(shutil.copytree(started, tmp_path / "project", symlinks=True), seed)
+    project = history.project
+    for _ in range(STEPS):
+        before = project.published()
+        earlier_ids = before.entity_ids()
+        history.step()
+        published, found = project.published(), project.findings()
+        records, numbered = published.log.records, published[serialized_records]
+        serialized = serialize_in(numbered.layout, records)
+        pd.testing.assert_frame_equal(found.serialized.frame, serialized.frame)
+        for tally in tallies(serialized):
+            assert numbered.frequencies.holders(tally.kind, tally.terms).tolist() == tally.holders.tolist()
+
+        # From the stored scores, all that follows is exact.
+        linkage = found.link(serialized, found.scores, found.threshold.value, found.labels)
+        pd.testing.assert_frame_equal(found.matches, linkage.matches)
+        ids = assign_ids(records.keys.assign(group=linkage.groups), earlier_ids, before.manifest.next_entity_id)
+        assert found.entity_ids.tolist() == ids.entity_ids.tolist()
+        assert published.entity_ids().sort_values(["source", "id"])["entity_id"].tolist() == ids.entity_ids.tolist()
+        merged = golden.golden_records(records, ids.entity_ids, serialized.schema.counterparts, project.config.golden)
+        pd.testing.assert_frame_equal(published[golden_records].table(), merged)
+        counts = [
+            published.manifest.stages[name].facts["rows"] for name in ("records", "match_relation", "golden_records")
+        ]
+        assert counts == [len(records), len(linkage.matches), len(merged)]
+
+    vectors = embed(published[fine_tuned_model], serialized)
+    candidates = find_candidates(serialized, vectors, found.labels)
+    scores = score_pairs(found.scorer, serialized, vectors, candidates, found.labels)
+    afresh = found.link(serialized, scores, found.threshold.value, found.labels)
+    assert groups_of(found.entity_ids) == groups_of(afresh.groups)
+    assert found.matches[["left", "right"]].equals(afresh.matches[["left", "right"]])
+    assert np.abs(found.matches["score"] - afresh.matches["score"]).max() < 0.1
+
+    with project.store.lock(), open_run(project, "test") as run:
+        write_output(run)
+    assert read(project.folder / "output/entities.csv")["entity_id"].astype(int).tolist() == ids.entity_ids.tolist()
+
+
+def test_a_lookup_names_the_entity_that_applying_the_record_gives(started, tmp_path):
+    history = History(shutil.copytree(started, tmp_path / "project", symlinks=True), seed=2)
+    project, source, joined = history.project, history.sources[-1], 0
+    for step in range(STEPS):
+        if step % 3 == 0:
+            history.step()
+        record, before = history.someone(), project.published().entity_ids()
+        named = project.lookup(record)
+        history.apply(source, [{"id": f"new{step}", **record}])
+        ids = project.published().entity_ids().set_index("id")["entity_id"]
+        if ids[f"new{step}"] in set(before["entity_id"]):
+            assert ids[f"new{step}"] in set(named["entity_id"])
+            joined += 1
+        elif len(history.sources) == 1:
+            assert named.empty
+        else:  # a lookup also meets the records of its own source
+            assert set(named["source"]) <= {source}
+    assert 0 < joined < STEPS
