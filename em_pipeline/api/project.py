@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from em_pipeline.engine.lookup import Lookup
     from em_pipeline.explaining.explanation import Explanation
     from em_pipeline.explaining.findings import Findings, Key
-    from em_pipeline.graph.matcher import GraphMatcher
+    from em_pipeline.graph.record_graph import RecordGraph
 
 
 @dataclass(frozen=True)
@@ -126,19 +126,16 @@ class Project(ProjectFolder):
             self._lookup = Lookup(readable_results(self))
         return self._lookup
 
-    def graph(self) -> "GraphMatcher":
-        """The streaming matcher's model. If there is none yet, the project is run to train it."""
+    def graph(self) -> "RecordGraph":
+        """The streaming matcher's graph. If its model has not been pre-trained, the project is run to do that."""
         from em_pipeline.definitions import execute
-        from em_pipeline.engine.stages.graph_model import graph_model
+        from em_pipeline.engine.stages.graph_model import is_pretrained, whole_graph
         from em_pipeline.schedules.nightly import JOB_NAME
 
         published = self.published_or_none()
-        if not (published and published.has(graph_model) and published[graph_model]):
+        if not (published and is_pretrained(published)):
             execute(self, JOB_NAME, {GRAPH_TAG: "true"})
-            published = self.published()
-        model = published[graph_model]
-        assert model
-        return model
+        return whole_graph(self.published())
 
     def evaluate(self, truth: str | os.PathLike) -> Evaluation:
         """Precision, recall and F1 of the current results against a file of known pairs."""

@@ -60,15 +60,15 @@ def consume(folder: Path) -> None:
 @click.option("--export", type=click.Path(dir_okay=False, path_type=Path), help="Write the graph to this GraphML file.")
 @project_option
 def graph(export: Path | None, folder: Path) -> None:
-    """Train the graph model, unless a partition already has, and publish neighbours.csv."""
+    """Pre-train the graph model on every record, unless it has been, and publish neighbours.csv."""
     from em_pipeline.api.project import Project
     from em_pipeline.cli.summary import short
 
     project = Project(folder)
-    model = project.graph()
-    click.echo(f"The graph has {len(model.graph):,} nodes. See {short(project.store.output)}/neighbours.csv")
+    whole = project.graph()
+    click.echo(f"The graph has {len(whole):,} nodes. See {short(project.store.output)}/neighbours.csv")
     if export:
-        model.write_graphml(export)
+        whole.write_graphml(export)
         click.echo(f"Wrote {export}")
 
 

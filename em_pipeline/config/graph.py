@@ -27,5 +27,5 @@ class GraphSettings(Section):
 class GraphSection(GraphSettings):
     """The matcher's settings, and when and on what a project trains it."""
 
-    eager: bool = False  # trained by the next run, so that the first partition need not wait for it
+    eager: bool = False  # the next run pre-trains it, so that every record has neighbours
     pretrain: bool = True  # False: it starts empty, and holds only records that came in partitions

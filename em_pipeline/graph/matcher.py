@@ -1,13 +1,14 @@
-"""Keeping every record's most similar records up to date while records arrive, change and go.
+"""Keeping records' most similar records up to date while they arrive, change and go.
 
 This is Ma, Roose and Song, "Entity Resolution for Streaming Data with Embeddings" (DaWaK 2025): Algorithm 1 here, and
 Algorithm 2 in matching_list.py. Where it departs from the paper:
+- An increment's walks and its search stay in the part of the graph around it, so no pre-training is needed.
 - Records can be replaced and deleted, and a value node is one word.
-- A record is compared by the centred sum of its two skip-gram vectors.
+- A record starts as the sum of its words, and is compared by the centred sum of its two skip-gram vectors.
 - The default walks are many and short, and start only from records, which is both faster and more accurate.
-- A small increment is trained together with walks from other records.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
@@ -18,138 +19,152 @@ from pydantic import BaseModel
 
 from em_pipeline.candidates.vector_join import THOROUGH, VectorIndex, Vectors
 from em_pipeline.config.graph import GraphSettings
-from em_pipeline.config.matching import MatchingSettings
-from em_pipeline.core.pairs import Positions, row_dots
+from em_pipeline.core.pairs import distinct, row_dots
 from em_pipeline.core.progress import progress
 from em_pipeline.graph import matching_list, skip_gram
-from em_pipeline.graph.matching_list import Entries
-from em_pipeline.graph.record_graph import RECORD, Nodes, RecordGraph
+from em_pipeline.graph.layers import Keys, Layers
+from em_pipeline.graph.matching_list import Entries, MatchingList
+from em_pipeline.graph.record_graph import Nodes, RecordGraph, hashes
+from em_pipeline.graph.skip_gram import StoredWeights, Weights
 from em_pipeline.graph.walks import Walker
+from em_pipeline.graph.word_index import WordIndex
 from em_pipeline.records.table import Records
+
+Reader = Callable[[pd.DataFrame], Records]  # the current records with these sources and ids
 
 STEPS_PER_ROUND = 4_000_000
 FINAL_LEARNING_RATE = 1e-4
+AROUND_WALK_SHARE = 0.1  # of `walks_per_node`, for a record that is only near an arriving one
 # Skip-gram draws its negative examples from the walks. Those of a few records hold little but their true neighbours,
-# so a small increment is filled up to this many records' worth with walks from anywhere in the graph.
-MIN_STARTS = 64
+# so an increment is trained together with this many records from anywhere in the graph.
+BACKGROUND = 256
+# A record's vectors are stored under its number, and a word's or a column's under its hash plus these.
+WORD_KEYS, COLUMN_KEYS = 1 << 32, 2 << 32
 
 
-class _State(BaseModel):
-    settings: GraphSettings
-    within_sources: bool
+class Setup(BaseModel):
+    settings: GraphSettings = GraphSettings()
+    sources: list[str]
+    ignore: list[str] = []
+    deduplicate: bool = False
+
+    @property
+    def within_sources(self) -> bool:
+        return self.deduplicate or len(self.sources) == 1
 
 
 class GraphMatcher:
-    """Starts empty. Its first `update` is the paper's pre-training, and each later one is an increment."""
+    """Starts empty. `add` and `remove` change the graph, and `learn` gives some of its records their neighbours."""
 
-    def __init__(self, settings: GraphSettings | None = None) -> None:
-        self.settings = settings or GraphSettings()
-        self.graph = RecordGraph()
-        self._weights = np.empty((0, 2, self.settings.dimensions), dtype=np.float16)
-        self._listed: Entries = np.empty(0, matching_list.ENTRY)
-        self._within_sources = False
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.settings = setup, setup.settings
+        self.index = WordIndex(setup.sources)
+        self._weights = StoredWeights(self.settings.dimensions)
+        self._lists = MatchingList()
 
-    def update(self, records: Records, matching: MatchingSettings | None = None) -> int:
-        """Catches up with `records`, which are all the current ones, and returns how many were new or replaced.
+    def add(self, records: Records) -> None:
+        """A record that replaces another is added once that has been removed."""
+        self.index.add(records, self.setup.ignore)
 
-        Only those are trained on, so the same records again change nothing. `matching` says which columns to ignore,
-        and whether a record has neighbours in its own source.
-        """
-        matching = matching or MatchingSettings()
-        remaining, arrived = self.graph.follow(records, matching.ignore)
-        random = np.random.default_rng([len(self.graph), len(arrived)])
-        self._weights = skip_gram.resized(self._weights, remaining, len(self.graph), random)
-        self._listed = matching_list.among(self._listed, remaining)
+    def remove(self, keys: pd.DataFrame) -> None:
+        numbers = self.index.numbers_of(keys)
+        self.index.remove(numbers[numbers >= 0])
 
-        record_nodes = self.graph.of_kind(RECORD)
-        walker = Walker(self.graph.adjacency(self.settings.column_nodes), record_nodes, self.settings.rarity)
+    def learn(self, arrived: Records, read: Reader) -> None:
+        """Trains on records that were added, and on a bounded number around them. On all, it is the pre-training."""
+        if not len(arrived):
+            return
+        random = np.random.default_rng([self.index.numbers_used, len(arrived)])
+        own = self.index.numbers_of(arrived.keys)
+        records = read(self.index.keys_of(self._with_surroundings(arrived, own, random)))
+        graph = RecordGraph(records, self.setup.ignore, self.settings.column_nodes)
+        numbers = self.index.numbers_of(records.keys)
+        walker = Walker(graph, self.index.degrees(graph.word_hashes), self.settings.rarity)
         # A blank record has no edges, so it has no neighbours and is nobody's neighbour.
-        candidates, starts = (nodes[walker.degrees[nodes] > 0] for nodes in (record_nodes, arrived))
-        if len(starts):
-            self._learn(walker, starts, candidates, random)
+        nodes = np.flatnonzero(walker.degrees[: len(records)])
+        is_new = np.isin(numbers[nodes], own)
+        if not is_new.any():
+            return
+        keys = np.concatenate([numbers, WORD_KEYS + graph.word_hashes, COLUMN_KEYS + hashes(graph.columns)])
+        weights = self._weights.get(keys)
+        skip_gram.initialize(weights, walker.steps[: len(records)], random)
+        self._train(weights, walker, nodes[is_new], nodes[~is_new], random)
+        self._weights.put(keys, weights)
+        self._list_neighbours(weights[nodes], numbers[nodes], is_new)
 
-        within_sources = matching.deduplicate or len(records.sources) == 1
-        if within_sources != self._within_sources:
-            self._within_sources, self._listed, starts = within_sources, self._listed[:0], candidates
-        if len(starts):
-            self._list_neighbours(starts, candidates)
-        return len(arrived)
-
-    def neighbours(self) -> pd.DataFrame:
-        """The matching list: source, id, other_source, other_id and similarity, by record and then best first."""
-        keys = self.graph.nodes.select(["source", "name"])
-        place = np.zeros(len(keys), dtype=np.int32)
-        in_key_order = self.graph.records_in_key_order()
-        place[in_key_order] = np.arange(len(in_key_order))
-        listed = self._listed[np.argsort(place[self._listed["node"]], kind="stable")]
-        own = keys.take(listed["node"].copy()).rename_columns(["source", "id"]).to_pandas()
-        other = keys.take(listed["other"].copy()).rename_columns(["other_source", "other_id"]).to_pandas()
-        return pd.concat([own, other], axis=1).assign(similarity=listed["similarity"])
-
-    def pairs(self, records: Records, involving: Positions | None = None) -> pd.DataFrame:
-        """The listed pairs as `left` and `right` positions in `records`: all, or those of the given records."""
-        positions = self.graph.positions_in(records)
-        own, other = positions[self._listed["node"]], positions[self._listed["other"]]
-        wanted = (own >= 0) & (other >= 0)
-        if involving is not None:
-            wanted &= np.isin(own, involving) | np.isin(other, involving)
-        left, right = matching_list.distinct_pairs(np.minimum(own, other)[wanted], np.maximum(own, other)[wanted])
-        return pd.DataFrame({"left": left, "right": right})
-
-    def write_graphml(self, path: Path) -> None:
-        self.graph.write_graphml(path, self.settings.column_nodes)
+    def neighbours(self, keys: pd.DataFrame | None = None) -> pd.DataFrame:
+        """The lists of these records, or of all: source, id, other_source, other_id and similarity, best first."""
+        listed = self._listed(self._lists.layers.keys() if keys is None else distinct(self.index.numbers_of(keys)))
+        numbers, rows = np.unique(np.concatenate([listed["node"], listed["other"]]), return_inverse=True)
+        named = self.index.keys_of(numbers.astype(np.int64))
+        places = np.argsort(named.sort_values(["source", "id"]).index)
+        own, other = rows.reshape(2, -1)
+        order = np.argsort(places[own], kind="stable")
+        sides = [named.take(side[order]).reset_index(drop=True) for side in (own, other)]
+        return sides[0].join(sides[1].add_prefix("other_")).assign(similarity=listed["similarity"][order])
 
     def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        self.graph.save(folder)
-        np.save(folder / "weights.npy", self._weights)
-        np.save(folder / "matching_list.npy", self._listed)
-        state = _State(settings=self.settings, within_sources=self._within_sources)
-        (folder / "matcher.json").write_text(state.model_dump_json(indent=2))
+        """To an empty folder. The one that it was loaded from is not changed, and shares most of its files."""
+        for table in self._tables():
+            table.save(folder)
+        (folder / "matcher.json").write_text(self.setup.model_dump_json(indent=2), "utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        state = _State.model_validate_json((folder / "matcher.json").read_bytes())
-        matcher = cls(state.settings)
-        matcher._within_sources = state.within_sources
-        matcher.graph = RecordGraph.load(folder)
-        matcher._weights = np.load(folder / "weights.npy")
-        matcher._listed = np.load(folder / "matching_list.npy")
+        matcher = cls(Setup.model_validate_json((folder / "matcher.json").read_bytes()))
+        for table in matcher._tables():
+            table.load(folder)
         return matcher
 
-    def _learn(self, walker: Walker, starts: Nodes, candidates: Nodes, random: np.random.Generator) -> None:
+    def _tables(self) -> list[Layers]:
+        return [self.index.records, self.index.postings, self._weights.layers, self._lists.layers]
+
+    def _with_surroundings(self, arrived: Records, own: Keys, random: np.random.Generator) -> Keys:
+        used = self.index.numbers_used
+        if used <= len(own) + BACKGROUND:
+            return self.index.current(np.arange(used))
+        around = self.index.around(
+            RecordGraph(arrived, self.setup.ignore), self.settings.searched, self.setup.within_sources
+        )
+        background = self.index.current(random.integers(used, size=BACKGROUND))
+        return distinct(np.concatenate([own, around, background]))
+
+    def _train(self, weights: Weights, walker: Walker, new: Nodes, around: Nodes, random: np.random.Generator) -> None:
         settings = self.settings
         if settings.walk_from_values:
-            starts = np.union1d(starts, walker.adjacency[starts].indices)
-        background = random.choice(candidates, max(0, MIN_STARTS - len(starts)) * settings.walks_per_node)
-        starts = random.permutation(np.concatenate([np.repeat(starts, settings.walks_per_node), background]))
+            new = np.union1d(new, walker.adjacency[new].indices)
+        around_walks = int(np.ceil(AROUND_WALK_SHARE * settings.walks_per_node))
+        starts = random.permutation(np.concatenate([new.repeat(settings.walks_per_node), around.repeat(around_walks)]))
         rounds = np.array_split(starts, 1 + len(starts) * settings.walk_length // STEPS_PER_ROUND)
         rates = np.linspace(settings.learning_rate, FINAL_LEARNING_RATE, len(rounds) + 1)
         for number, part in enumerate(progress(rounds, "Training the graph model")):
             walks = walker.walk(part, settings.walk_length, random)
-            skip_gram.train(self._weights, walks, rates[number : number + 2], settings, int(random.integers(2**31)))
+            skip_gram.train(weights, walks, rates[number : number + 2], settings, int(random.integers(2**31)))
 
-    def _list_neighbours(self, arrived: Nodes, candidates: Nodes) -> None:
-        vectors = skip_gram.unit_vectors(self._weights, candidates)
-        rows = np.full(len(self.graph), -1)
-        rows[candidates] = np.arange(len(candidates))
-        is_new = np.isin(candidates, arrived)
-        if self._within_sources:
+    def _list_neighbours(self, weights: Weights, numbers: Keys, is_new: NDArray[np.bool_]) -> None:
+        centre = skip_gram.centre(weights)
+        vectors, sources = skip_gram.unit_vectors(weights, centre), self.index.sources_of(numbers)
+        if self.setup.within_sources:
             searches = [(is_new, np.ones_like(is_new))]
         else:
-            searches = [(is_new & own, ~own) for own in self.graph.by_source(candidates)]
-        found = [self._search(vectors, candidates, asking, searched) for asking, searched in searches if asking.any()]
-        self._listed = matching_list.merged(
-            self._listed,
-            np.concatenate(found),
-            self.settings.neighbours,
-            lambda nodes, others: row_dots(vectors, rows[nodes], rows[others]).clip(-1, 1),
-        )
+            searches = [(is_new & (sources == source), sources != source) for source in np.unique(sources[is_new])]
+        found = np.concatenate([self._search(vectors, numbers, asking, searched) for asking, searched in searches])
 
-    def _search(
-        self, vectors: Vectors, nodes: Nodes, asking: NDArray[np.bool_], searched: NDArray[np.bool_]
-    ) -> Entries:
+        def similarity(nodes: Keys, others: Keys) -> NDArray[np.float32]:
+            measured = distinct(np.concatenate([nodes, others]))
+            units = skip_gram.unit_vectors(self._weights.get(measured), centre)
+            return row_dots(units, np.searchsorted(measured, nodes), np.searchsorted(measured, others)).clip(-1, 1)
+
+        before = self._listed(distinct(np.concatenate([found["node"], found["other"]], dtype=np.int64)))
+        self._lists.put(matching_list.merged(before, found, self.settings.neighbours, similarity))
+
+    def _search(self, vectors: Vectors, nodes: Keys, asking: NDArray[np.bool_], searched: NDArray[np.bool_]) -> Entries:
         index = VectorIndex(vectors if searched.all() else vectors[searched], int(asking.sum()), THOROUGH)
         asked, rows, similarities = index.nearest(vectors[asking], self.settings.searched + 1)  # one may be itself
         found = matching_list.entries(nodes[asking][asked], nodes[searched][rows], similarities)
         return matching_list.leading(found[found["node"] != found["other"]], self.settings.searched)
+
+    def _listed(self, numbers: Keys) -> Entries:
+        """These records' lists, less the records that have gone."""
+        listed = self._lists.get(self.index.current(numbers))
+        return listed[np.isin(listed["other"], self.index.current(distinct(listed["other"].astype(np.int64))))]

@@ -3,14 +3,34 @@
 from collections.abc import Callable
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from em_pipeline.core.pairs import distinct
+from em_pipeline.graph.layers import Keys, Layers
 
 # A matching list is ordered by node, and within a node from the most similar down.
 ENTRY = np.dtype([("node", np.int32), ("other", np.int32), ("similarity", np.float32)])
 Entries = NDArray[np.void]
-Similarity = Callable[[NDArray[np.integer], NDArray[np.integer]], NDArray[np.float32]]
+Similarity = Callable[[Keys, Keys], NDArray[np.float32]]
+
+
+class MatchingList:
+    def __init__(self) -> None:
+        self.layers = Layers("lists", {"other": pa.list_(pa.int32()), "similarity": pa.list_(pa.float32())})
+
+    def get(self, nodes: Keys) -> Entries:
+        rows = self.layers.get(nodes)
+        owners = np.repeat(rows["key"].to_numpy(), pc.list_value_length(rows["other"]).to_numpy())
+        return entries(owners, *(pc.list_flatten(rows[name]).to_numpy() for name in ("other", "similarity")))
+
+    def put(self, listed: Entries) -> None:
+        """In place of those nodes' lists."""
+        nodes, starts = np.unique(listed["node"].astype(np.int64), return_index=True)
+        offsets = pa.array(np.append(starts, len(listed)), pa.int32())
+        lists = {name: pa.ListArray.from_arrays(offsets, listed[name].copy()) for name in ("other", "similarity")}
+        self.layers.put(nodes, **lists)
 
 
 def entries(nodes: NDArray[np.integer], others: NDArray[np.integer], similarities: ArrayLike) -> Entries:
@@ -19,28 +39,15 @@ def entries(nodes: NDArray[np.integer], others: NDArray[np.integer], similaritie
     return made
 
 
-def among(listed: Entries, remaining: NDArray[np.bool_]) -> Entries:
-    """The entries between the remaining nodes, which are numbered again from 0."""
-    if remaining.all():
-        return listed
-    listed = listed[remaining[listed["node"]] & remaining[listed["other"]]]
-    numbers = np.cumsum(remaining) - 1
-    return entries(numbers[listed["node"]], numbers[listed["other"]], listed["similarity"])
-
-
 def merged(listed: Entries, found: Entries, length: int, similarity: Similarity) -> Entries:
-    """Enters each found pair in both its records' lists, and cuts those lists back. Other lists are not touched.
+    """Enters each found pair in both its records' lists, which are `listed`, and cuts those back.
 
     Training moves old vectors too, so a list's old entries are measured again before they compete with new ones.
     """
-    affected = np.isin(listed["node"], np.concatenate([found["node"], found["other"]]))
-    nodes, others = distinct_pairs(
-        np.concatenate([found["node"], found["other"], listed["node"][affected]]),
-        np.concatenate([found["other"], found["node"], listed["other"][affected]]),
-    )
-    best = leading(entries(nodes, others, similarity(nodes, others)), length)
-    unaffected = listed[~affected]
-    return np.insert(unaffected, np.searchsorted(unaffected["node"], best["node"]), best)
+    nodes = np.concatenate([found["node"], found["other"], listed["node"]], dtype=np.int64)
+    others = np.concatenate([found["other"], found["node"], listed["other"]])
+    nodes, others = np.divmod(distinct(nodes << 32 | others), 1 << 32)
+    return leading(entries(nodes, others, similarity(nodes, others)), length)
 
 
 def leading(unordered: Entries, length: int) -> Entries:
@@ -48,7 +55,3 @@ def leading(unordered: Entries, length: int) -> Entries:
     ordered = unordered[np.lexsort((-unordered["similarity"], unordered["node"]))]
     nodes = np.ascontiguousarray(ordered["node"])
     return ordered[np.arange(len(nodes)) - np.searchsorted(nodes, nodes) < length]
-
-
-def distinct_pairs(first: np.ndarray, second: np.ndarray) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    return np.divmod(distinct(first.astype(np.int64) << 32 | second), 1 << 32)

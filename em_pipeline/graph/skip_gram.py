@@ -8,30 +8,67 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from em_pipeline.config.graph import GraphSettings
+from em_pipeline.core.sparse import row_sums
+from em_pipeline.graph.layers import Keys, Layers
 
 # For each node, its vector and then its context vector. Half precision halves the time to load and save them.
 Weights = NDArray[np.float16]
 NOISE_EXPONENT = 0.75
+START_LENGTH = 2  # of a new word's random vector
+# Counted into the mean, they keep the few records of a tiny graph from being turned into each other's opposites.
+ZERO_VECTORS = 10
 
 
-def resized(weights: Weights, remaining: NDArray[np.bool_], count: int, random: np.random.Generator) -> Weights:
-    """The remaining nodes' weights, followed by word2vec's starting values for new nodes, to make `count` in all."""
-    kept, dimensions = np.flatnonzero(remaining), weights.shape[2]
-    grown = np.zeros((count, 2, dimensions), dtype=np.float16)
-    np.take(weights, kept, axis=0, out=grown[: len(kept)], mode="clip")  # the default mode would copy twice
-    grown[len(kept) :, 0] = (2 * random.random((count - len(kept), dimensions), dtype=np.float32) - 1) / dimensions
-    return grown
+class StoredWeights:
+    """Only a node that has been trained has any."""
+
+    def __init__(self, dimensions: int) -> None:
+        self._dimensions = dimensions
+        self.layers = Layers("weights", {"weights": pa.list_(pa.float16(), 2 * dimensions)})
+
+    def get(self, keys: Keys) -> Weights:
+        """Zeros for the nodes that have none."""
+        rows = self.layers.get(keys)
+        known = rows["weights"].combine_chunks().flatten().to_numpy().reshape(-1, 2, self._dimensions)
+        weights = np.zeros((len(keys), 2, self._dimensions), np.float16)
+        weights[np.isin(keys, rows["key"].to_numpy())] = known
+        return weights
+
+    def put(self, keys: Keys, weights: Weights) -> None:
+        keys, rows = np.unique(keys, return_index=True)
+        self.layers.put(keys, weights=pa.FixedSizeListArray.from_arrays(weights[rows].ravel(), 2 * self._dimensions))
 
 
-def unit_vectors(weights: Weights, nodes: NDArray[np.int64]) -> NDArray[np.float32]:
-    """What is compared: each node's two vectors added, less the direction that all these nodes share."""
-    vectors = weights[nodes, 0].astype(np.float32)
-    vectors += weights[nodes, 1]
-    # The extra nodes keep the few records of a tiny graph from being turned into each other's opposites.
-    vectors -= vectors.sum(axis=0) / (len(nodes) + 10)
+def initialize(weights: Weights, steps: csr_array, random: np.random.Generator) -> None:
+    """Gives the untrained nodes a start. `steps` says how much each record, the first nodes, is drawn to each word.
+
+    A record starts as the weighted sum of its words. Records then lie near their like after a few walks.
+    """
+    record_count, dimensions = steps.shape[0], weights.shape[2]
+    untrained = np.flatnonzero(~weights.any(axis=(1, 2)))
+    records, words = untrained[untrained < record_count], untrained[untrained >= record_count]
+    weights[words, 0] = random.standard_normal((len(words), dimensions), np.float32) * (START_LENGTH / dimensions**0.5)
+    records = records[np.diff(steps.indptr)[records] > 0]
+    steps = steps[records]
+    lengths = np.sqrt(row_sums(steps, steps.data**2))
+    weights[records, 0] = steps @ weights[:, 0].astype(np.float32) / lengths[:, None]
+
+
+def centre(weights: Weights) -> NDArray[np.float32]:
+    """The direction that these nodes share."""
+    return weights.sum(axis=(0, 1), dtype=np.float32) / (len(weights) + ZERO_VECTORS)
+
+
+def unit_vectors(weights: Weights, centre: NDArray[np.float32]) -> NDArray[np.float32]:
+    """What is compared: each node's two vectors added, less the centre."""
+    vectors = weights[:, 0].astype(np.float32)
+    vectors += weights[:, 1]
+    vectors -= centre
     vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
     return vectors
 

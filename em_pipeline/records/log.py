@@ -17,12 +17,11 @@ class RecordLog(Log):
         """All the current ones."""
         return Records({source: self.current(source) for source in self.index.snapshots})
 
-    @property
-    def arrived(self) -> Records:
-        """The current records that came in a partition."""
+    def from_partitions(self, current: Records) -> Records:
+        """Those of these current records that came in a partition."""
         sequences = [segment.sequence for segment in self.index.segments if segment.partition is not None]
         tables = {}
-        for source, table in self.records.tables.items():
+        for source, table in current.tables.items():
             written = self.marks(source, table.index)["sequence"]
             tables[source] = table.loc[written.index[written.isin(sequences)]]
         return Records(tables)
