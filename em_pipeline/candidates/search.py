@@ -158,10 +158,11 @@ def between_originals(serialized: Serialized, pairs: pd.DataFrame) -> Positions:
 def _copies_across_sources(serialized: Serialized) -> Positions:
     """Search may overlook an exact copy in another source among many near ones."""
     searchable = np.flatnonzero(serialized.is_searchable)
-    records = pd.DataFrame({"content": serialized.frame["content"].to_numpy()[searchable], "at": searchable})
-    if not (is_repeated := records["content"].duplicated(keep=False)).any():
+    contents = serialized.contents[searchable]
+    if not (is_repeated := pd.Index(contents).duplicated(keep=False)).any():
         return searchable[:0]
-    joined = records[is_repeated].merge(records[is_repeated], on="content")
+    records = pd.DataFrame({"content": contents[is_repeated], "at": searchable[is_repeated]})
+    joined = records.merge(records, on="content")
     return pair_keys(joined["at_x"].to_numpy(), joined["at_y"].to_numpy())
 
 

@@ -36,7 +36,9 @@ def keys_of(pairs: pd.DataFrame) -> Positions:
 
 
 def from_keys(keys: Positions) -> pd.DataFrame:
-    return pd.DataFrame({"left": (keys >> 32).astype(np.int32), "right": (keys & 0xFFFFFFFF).astype(np.int32)})
+    return pd.DataFrame(
+        {"left": (keys >> 32).astype(np.int32), "right": (keys & 0xFFFFFFFF).astype(np.int32)}, copy=False
+    )
 
 
 def distinct(keys: Positions) -> Positions:

@@ -15,7 +15,7 @@ _WORD_MISTYPED = 0.1
 
 def seen_by_encoder(serialized: Serialized, pairs: pd.DataFrame) -> np.ndarray:
     """Whether a pair, if labelled, is an example. It follows the record's content, so it outlasts renumbering."""
-    return serialized.frame["content"].to_numpy()[pairs["left"].to_numpy(np.int64)] >> 40 & 1 == 0
+    return serialized.contents[pairs["left"].to_numpy(np.int64)] >> 40 & 1 == 0
 
 
 def labelled_examples(serialized: Serialized, labels: pd.DataFrame) -> pd.DataFrame:

@@ -72,7 +72,7 @@ def apply_through(run: Run, keys: Collection[str]) -> Iterator[Applied]:
 def write_output(run: Run) -> dict[Stage, Outcome]:
     """Brings output/ up to the last commit, which an earlier run may have made before it was killed."""
     run.restart()
-    assert run.before
+    run.project.store.data.forget()
     run.resume_all()
     if report.name in run.entries:
         return {}

@@ -12,7 +12,7 @@ from em_pipeline.engine.published import Published
 from em_pipeline.engine.state import PublishedState
 from em_pipeline.reading.tables import text_table
 from em_pipeline.records.serialized import serialize_one
-from em_pipeline.resolving.excerpt import Excerpt, Numbers, as_rows
+from em_pipeline.resolving.excerpt import Excerpt, Numbers
 from em_pipeline.resolving.methods import method_of
 from em_pipeline.resolving.numbered import Arrivals
 from em_pipeline.resolving.proposal import Proposal
@@ -33,7 +33,7 @@ class Lookup:
     def entities(self, record: Mapping[str, object]) -> pd.DataFrame:
         """entity_id, score, source and id."""
         records, cells = self._state.records, self._placed(record)
-        row = as_rows(serialize_one(cells, records.layout))
+        row = serialize_one(cells, records.layout)
         matched = [self._matches(row | {"source": np.array([source])}) for source in self._poses(cells)]
         numbers, scores = map(np.concatenate, zip(*matched, strict=True))
         order = np.argsort(-scores, kind="stable")
@@ -54,6 +54,8 @@ class Lookup:
         given |= {"id": pa.array([LAST_ID], pa.large_string()), "key_hash": np.zeros(1, np.uint64)}
         nobody = np.empty(0, np.int64)
         proposal = Proposal(state, self._method, Arrivals(row, given), nobody, labels_among=lambda _: state.labels)
+        if not (proposal.new_scores["score"].to_numpy() >= state.threshold.value).any():
+            return nobody, np.empty(0)
         matches = proposal.touched.pairs_by_number(proposal.linkage.matches)
         left, right = ends(matches)
         own = right == len(state.records)

@@ -41,7 +41,7 @@ def _groups(
     follows = np.where(labelled, np.arange(count), originals)
     groups = components(count, np.append(same["left"], np.arange(count)), np.append(same["right"], follows))
 
-    content = serialized.frame["content"].to_numpy()
+    content = serialized.contents
     left, right = ends(scores)
     exact = (content[left] == content[right]) & (content[left] != 0)
     edges = scores[["left", "right"]].assign(weight=np.where(exact, _OVERWHELMING, scores["weight"].to_numpy(float)))

@@ -75,8 +75,8 @@ def link_reason(findings: Findings, left: int, right: int, score: float, labelle
 
 
 def _are_copies(findings: Findings, left: int, right: int) -> bool:
-    content = findings.serialized.frame["content"]
-    return bool(content.iat[left] == content.iat[right] != 0)
+    content = findings.serialized.contents
+    return bool(content[left] == content[right] != 0)
 
 
 def _said(label: pd.Series) -> str:
@@ -153,7 +153,7 @@ class Explainer:
                 "other sources. `matching.deduplicate` in pipeline.yaml changes that."
             )
         for record in (left, right):
-            if serialized.frame["content"].iat[record] == 0:
+            if serialized.contents[record] == 0:
                 return f"They were never a candidate pair: {findings.key(record)} holds nothing to tell it by."
         if findings.was_found(*serialized.originals[[left, right]]):
             return (

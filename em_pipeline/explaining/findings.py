@@ -84,7 +84,7 @@ class Findings:
 
     def read(self, attribute: Attribute, position: int) -> list[str]:
         """What each of the attribute's parts was read as."""
-        return [self.serialized.frame[f"value{part}"].iat[position] for part in attribute.parts]
+        return [self.serialized.values(part)[position].as_py() for part in attribute.parts]
 
     def position(self, key: Key) -> int:
         if key.source not in self.records.tables:

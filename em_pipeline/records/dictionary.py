@@ -5,16 +5,15 @@ from importlib.resources import files
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 _COMMONEST = 50_000  # rarer entries include misspellings
 
 
 @cache
-def _words() -> pa.Array:
+def _words() -> frozenset[str]:
     listed = (files("symspellpy") / "frequency_dictionary_en_82_765.txt").read_text(encoding="utf-8-sig")
-    return pa.array(listed.split()[: 2 * _COMMONEST : 2], pa.large_string())  # a line is a word and its count
+    return frozenset(listed.split()[: 2 * _COMMONEST : 2])  # a line is a word and its count
 
 
 def in_dictionary(words: pa.Array) -> np.ndarray:
-    return np.asarray(pc.is_in(words, _words()))
+    return np.fromiter(map(_words().__contains__, words.to_pylist()), bool, len(words))

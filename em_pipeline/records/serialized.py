@@ -1,7 +1,9 @@
 """Records in the form that is compared: one canonical value a part, and one string a record for the encoder."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,8 +23,10 @@ from em_pipeline.records.search_keys import of_part
 from em_pipeline.records.table import Records
 from em_pipeline.records.terms import ANSWER_MARK, Cells, Terms
 from em_pipeline.records.text import arrow_strings, joined, spaced
+from em_pipeline.store.keyed_table import Rows, concatenated, taken
 
 SEPARATOR = " <SEP> "
+_NO_KEY = pd.DataFrame({"id": [""]})
 _KEY_WEIGHT = 0.6  # of a search key, beside a word
 _SHORT_ANSWER = r"^(\w\w?)$"
 
@@ -41,27 +45,32 @@ class Layout(BaseModel):
 
 @dataclass
 class Serialized:
-    """`frame` has a row a record: `source` (a number), `text`, `content` (equal for exact copies, 0 for a record
-    that says nothing), `keys` for search, `value<n>` for the schema's nth part, and `quantity<n>` if it has one."""
+    """`columns` have a row a record: `source` (a number), `text`, `content` (equal for exact copies, 0 for a record
+    that says nothing), `keys` for search, `value<n>` for the schema's nth part, and `quantity<n>` if it has one.
+    Text is in Arrow arrays, and the rest in numpy's."""
 
-    frame: pd.DataFrame
+    columns: Mapping[str, Any]
     layout: Layout
     among: Frequencies | None = None  # of the whole project, if these records are only some of it
 
     def __len__(self) -> int:
-        return len(self.frame)
+        return len(self.source_numbers)
 
     @property
     def schema(self) -> Schema:
         return self.layout.fields
 
     @property
-    def texts(self) -> pd.Series:
-        return self.frame["text"]
+    def contents(self) -> NDArray[np.uint64]:
+        return self.columns["content"]
 
-    @cached_property
+    @property
+    def texts(self) -> pd.Series:
+        return pd.Series(self.columns["text"], dtype="str")
+
+    @property
     def source_numbers(self) -> Positions:
-        return self.frame["source"].to_numpy(np.int64)
+        return self.columns["source"]
 
     @cached_property
     def compared(self) -> NDArray[np.bool_]:
@@ -77,7 +86,7 @@ class Serialized:
     @cached_property
     def originals(self) -> Positions:
         """For each record, the first exact copy of it in its source. Only that one is searched for and scored."""
-        content = self.frame["content"].to_numpy()
+        content = self.contents
         groups = pd.factorize(content + self.source_numbers.astype(np.uint64))[0]
         return np.where(content == 0, np.arange(len(self)), np.unique(groups, return_index=True)[1][groups])
 
@@ -87,32 +96,39 @@ class Serialized:
 
     @cached_property
     def is_anonymous(self) -> NDArray[np.bool_]:
-        return _are_anonymous(self.frame, self.schema)
+        return _are_anonymous(self.columns, self.schema)
 
     @cached_property
     def is_searchable(self) -> NDArray[np.bool_]:
-        return self.is_original & (self.frame["content"].to_numpy() != 0)
+        return self.is_original & (self.contents != 0)
 
     @cached_property
     def terms(self) -> Terms:
-        return Terms.of(term_cells(self.frame, self.schema), self.is_original, self.among)
+        return Terms.of(term_cells(self.columns, self.schema), self.is_original, self.among)
 
     def values(self, part: int) -> pa.Array:
-        return arrow_strings(self.frame[f"value{part}"])
+        return self.columns[f"value{part}"]
+
+    def has_value(self, part: int) -> NDArray[np.bool_]:
+        return _filled(self.columns, [part])
 
     def quantities(self, part: int) -> NDArray[np.float64] | None:
-        return self.frame[f"quantity{part}"].to_numpy() if f"quantity{part}" in self.frame else None
+        return self.columns.get(f"quantity{part}")
+
+    def take(self, records: Positions) -> "Serialized":
+        """These records, as a project of their own."""
+        return Serialized(taken(self.columns, records), self.layout)
 
 
-def term_cells(frame: pd.DataFrame, schema: Schema) -> list[Cells]:
+def term_cells(columns: Mapping[str, Any], schema: Schema) -> list[Cells]:
     """Each part's values, and last the search keys."""
     cells = []
     for number, (field, name) in enumerate(schema.parts):
-        values = arrow_strings(frame[f"value{number}"])
+        values = columns[f"value{number}"]
         if field.kind == "category":  # a 1 for the sex is not a 1 for the region
             values = pc.replace_substring_regex(values, _SHORT_ANSWER, rf"{number}{ANSWER_MARK}\1")
         cells.append(Cells(values, field.parts[name].weight))
-    return [*cells, Cells(arrow_strings(frame["keys"]), _KEY_WEIGHT)]
+    return [*cells, Cells(columns["keys"], _KEY_WEIGHT)]
 
 
 def _hashed_in(content: np.ndarray, hashes: np.ndarray) -> NDArray[np.uint64]:
@@ -123,40 +139,40 @@ def _encoder_text(parts: list[Values]) -> pa.Array:
     return spaced(joined([part.text for part in parts]))
 
 
-def _frame(fields: list[ReadField], as_given: list[pa.Array] | None) -> pd.DataFrame:
+def _rows(fields: list[ReadField], as_given: list[pa.Array] | None) -> Rows:
     """`as_given` are the cells, for the method that encodes those."""
     parts = [part for field in fields for part in field.parts]
     count = len(parts[0].text)
-    columns = {"content": reduce(_hashed_in, (field.exact for field in fields), np.zeros(count, np.uint64))}
+    columns: Rows = {"content": reduce(_hashed_in, (field.exact for field in fields), np.zeros(count, np.uint64))}
     for number, part in enumerate(parts):
-        columns[f"value{number}"] = pd.array(part.text, "str")
+        columns[f"value{number}"] = arrow_strings(part.text)
         if part.quantity is not None:
             columns[f"quantity{number}"] = part.quantity
     keys = [of_part(part.search_keys, n) for n, part in enumerate(parts) if part.search_keys is not None]
-    columns["keys"] = pd.array(joined(keys) if keys else pa.repeat("", count), "str")
+    columns["keys"] = arrow_strings(joined(keys) if keys else pa.repeat("", count))
     if as_given:
         text = pc.binary_join_element_wise(*as_given, pa.scalar(SEPARATOR, pa.large_string()))
     else:
         text = _encoder_text(parts)
-    return pd.DataFrame(columns | {"text": pd.array(pc.utf8_trim_whitespace(text), "str")}, copy=False)
+    return columns | {"text": arrow_strings(pc.utf8_trim_whitespace(text))}
 
 
-def serialize_one(given: dict[str, dict[str, str]], layout: Layout) -> pd.DataFrame:
+def serialize_one(given: dict[str, dict[str, str]], layout: Layout) -> Rows:
     """One row, for a record that is in no source. `given` has its cells under the source whose columns they are."""
     fields, as_given = [], list[pa.Array]()
     for field in layout.fields.fields:
         # The source that knows most of the field's cells, and then most of the record's, says how to read them.
         known = {s: (len(given.get(s, {}).keys() & names), len(given.get(s, {}))) for s, names in field.columns.items()}
         source = max(known, key=known.__getitem__)
-        row = given.get(source, {})
-        cells = {name: pa.array([row.get(name, "")], pa.large_string()) for name in field.columns[source]}
+        values = given.get(source, {})
+        cells = {name: pa.array([values.get(name, "")], pa.large_string()) for name in field.columns[source]}
         fields.append(read_field(field, source, cells) if known[source][0] else blank_field(field, 1))
         as_given += cells.values()
-    frame = _frame(fields, as_given if layout.as_given else None)
-    return frame.assign(content=_content(frame, pd.DataFrame({"id": [""]}), layout))
+    row = _rows(fields, as_given if layout.as_given else None)
+    return row | {"content": _content(row, _NO_KEY, layout)}
 
 
-def _serialize_table(table: pd.DataFrame, source: str, layout: Layout) -> pd.DataFrame:
+def _serialize_table(table: pd.DataFrame, source: str, layout: Layout) -> Rows:
     fields = layout.fields.fields
     compared = {column for field in fields for column in field.columns.get(source, [])}
     cells = {name: arrow_strings(table[name]) for name in table.columns if name in compared}
@@ -164,31 +180,37 @@ def _serialize_table(table: pd.DataFrame, source: str, layout: Layout) -> pd.Dat
     def read(field: Field) -> ReadField:
         return read_field(field, source, cells) if source in field.readings else blank_field(field, len(table))
 
-    return _frame(list(on_cores(read, fields)), list(cells.values()) if layout.as_given else None)
+    return _rows(list(on_cores(read, fields)), list(cells.values()) if layout.as_given else None)
 
 
-def _filled(frame: pd.DataFrame, parts: list[int]) -> NDArray[np.bool_]:
-    return np.any(
-        [np.zeros(len(frame), bool), *((frame[f"value{number}"] != "").to_numpy() for number in parts)], axis=0
+def with_quantities(rows: Rows, names: Iterable[str]) -> Rows:
+    """Records that all lack a field have no column for its quantities."""
+    return dict.fromkeys(names, np.full(len(rows["content"]), np.nan)) | rows
+
+
+def _filled(columns: Mapping[str, Any], parts: list[int]) -> NDArray[np.bool_]:
+    lengths = (pc.binary_length(columns[f"value{number}"]).to_numpy() for number in parts)
+    return reduce(np.logical_or, lengths, np.zeros(len(columns["content"]), bool))
+
+
+def _varying_parts(rows: Rows, schema: Schema) -> list[int]:
+    """All of them, if the records are alike throughout."""
+    parts = {number: rows[f"value{number}"] for number in range(len(schema.parts))}
+    return [n for n, values in parts.items() if len(values) and pc.not_equal(values, values[0]).true_count] or list(
+        parts
     )
 
 
-def _varying_parts(frame: pd.DataFrame, schema: Schema) -> list[int]:
-    """All of them, if the records are alike throughout."""
-    parts = list(range(len(schema.parts)))
-    return [n for n in parts if len(frame) and (frame[f"value{n}"] != frame[f"value{n}"].iloc[0]).any()] or parts
-
-
-def _are_anonymous(frame: pd.DataFrame, schema: Schema) -> NDArray[np.bool_]:
+def _are_anonymous(columns: Mapping[str, Any], schema: Schema) -> NDArray[np.bool_]:
     """Records of nothing but categories. Strangers give the same answers by chance, so these are never copies."""
-    return ~_filled(frame, [number for number, (field, _) in enumerate(schema.parts) if field.kind != "category"])
+    return ~_filled(columns, [number for number, (field, _) in enumerate(schema.parts) if field.kind != "category"])
 
 
-def _content(frame: pd.DataFrame, keys: pd.DataFrame, layout: Layout) -> NDArray[np.uint64]:
-    content = frame["content"].to_numpy().copy()
-    if (anonymous := _are_anonymous(frame, layout.fields)).any():
+def _content(rows: Rows, keys: pd.DataFrame, layout: Layout) -> NDArray[np.uint64]:
+    content = rows["content"].copy()
+    if (anonymous := _are_anonymous(rows, layout.fields)).any():
         content[anonymous] = pd.util.hash_pandas_object(keys[anonymous], index=False)
-    return np.where(_filled(frame, layout.varying_parts), content, np.uint64(0))
+    return np.where(_filled(rows, layout.varying_parts), content, np.uint64(0))
 
 
 def serialize(records: Records, schema: Schema, settings: MatchingSettings, as_given: bool = False) -> Serialized:
@@ -200,9 +222,11 @@ def serialize(records: Records, schema: Schema, settings: MatchingSettings, as_g
 def serialize_in(layout: Layout, records: Records) -> Serialized:
     """A new layout learns from these records which parts vary."""
     filled = [source for source, table in records.tables.items() if len(table)] or records.sources[:1]
-    frame = pd.concat([_serialize_table(records.tables[name], name, layout) for name in filled], ignore_index=True)
+    parts = [_serialize_table(records.tables[name], name, layout) for name in filled]
+    names = dict.fromkeys(name for part in parts for name in part)
+    rows = concatenated([with_quantities(part, names) for part in parts])
     if not layout.varying_parts:
-        layout = layout.model_copy(update={"varying_parts": _varying_parts(frame, layout.fields)})
-    frame["source"] = records.source_numbers
-    frame["content"] = _content(frame, records.keys, layout)
-    return Serialized(frame, layout)
+        layout = layout.model_copy(update={"varying_parts": _varying_parts(rows, layout.fields)})
+    return Serialized(
+        rows | {"source": records.source_numbers, "content": _content(rows, records.keys, layout)}, layout
+    )

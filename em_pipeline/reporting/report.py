@@ -71,7 +71,7 @@ def _sources(findings: Findings, matched: np.ndarray) -> Iterator[dict[str, Any]
 def _columns(findings: Findings) -> Iterator[dict[str, Any]]:
     records, serialized, adaptations = findings.records, findings.serialized, findings.scorer.adaptations
     for attribute in findings.attributes:
-        has_part = {part: (serialized.frame[f"value{part}"] != "").to_numpy() for part in attribute.parts}
+        has_part = {part: serialized.has_value(part) for part in attribute.parts}
         used = [part for part, has in has_part.items() if has.any()]
         filled, equal, defaults = {}, None, 0
         if attribute.kind:

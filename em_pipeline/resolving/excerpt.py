@@ -1,8 +1,9 @@
 """Numbered records in the form that the algorithms take: by position, in key order."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from em_pipeline.resolving.numbered import NumberedRecords
 
 Numbers = Positions
+_WORTH_A_TABLE = 50  # a table of all the numbers pays once it serves one lookup for this many of them
 CELL = "cell."  # before each of the user's columns
 
 
@@ -27,7 +29,7 @@ def as_rows(frame: pd.DataFrame) -> Rows:
     return {name: arrow_strings(c) if c.dtype == "str" else c.to_numpy() for name, c in frame.items()}
 
 
-def as_frame(rows: Rows) -> pd.DataFrame:
+def as_frame(rows: Mapping[str, Any]) -> pd.DataFrame:
     columns = {name: c if isinstance(c, np.ndarray) else pd.array(c, "str") for name, c in rows.items()}
     return pd.DataFrame(columns, copy=False)
 
@@ -45,7 +47,7 @@ class Excerpt:
 
     @cached_property
     def serialized(self) -> Serialized:
-        return Serialized(as_frame(self.numbered.compared.newest(self.numbers)), self.numbered.layout, self.among)
+        return Serialized(self.numbered.compared.newest_columns(self.numbers), self.numbered.layout, self.among)
 
     @cached_property
     def keys(self) -> pd.DataFrame:
@@ -62,14 +64,16 @@ class Excerpt:
         return Records(tables, in_order=True)
 
     @cached_property
-    def _places(self) -> NDArray[np.int32]:
-        places = np.zeros(len(self.numbered), np.int32)  # memory that is never written to costs nothing
-        places[self.numbers] = np.arange(1, len(self) + 1)
-        return places
+    def _by_number(self) -> pd.Index:
+        return pd.Index(self.numbers.astype(np.int32))
 
     def positions(self, numbers: np.ndarray) -> NDArray[np.int32]:
         """-1 for a record that is not here."""
-        return self._places[numbers] - 1
+        if len(numbers) > len(self.numbered) // _WORTH_A_TABLE:
+            places = np.full(len(self.numbered), -1, np.int32)
+            places[self.numbers] = np.arange(len(self))
+            return places[numbers]
+        return self._by_number.get_indexer(numbers.astype(np.int32)).astype(np.int32)
 
     def pairs_here(self, pairs: pd.DataFrame) -> pd.DataFrame:
         """Of pairs of numbers, those within the excerpt: as positions, in order."""

@@ -17,17 +17,17 @@ from numpy.typing import NDArray
 from em_pipeline.comparisons.tallies import frequencies_of, tallies
 from em_pipeline.core.pairs import Positions, distinct
 from em_pipeline.records.frequencies import Frequencies
-from em_pipeline.records.serialized import Layout, Serialized
+from em_pipeline.records.serialized import Layout, Serialized, with_quantities
 from em_pipeline.records.table import Records, key_hashes
 from em_pipeline.records.text import arrow_strings
-from em_pipeline.resolving.excerpt import CELL, Excerpt, Numbers, as_rows
-from em_pipeline.store.keyed_table import KEY, KeyedTable, Rows, joined, taken
+from em_pipeline.resolving.excerpt import CELL, Excerpt, Numbers
+from em_pipeline.store.keyed_table import KEY, KeyedTable, Rows, concatenated, taken
 
 
 class Arrivals(NamedTuple):
     """Records that are to be numbered, a row each."""
 
-    compared: Rows  # the columns of `Serialized.frame`
+    compared: Rows  # `Serialized.columns`
     given: Rows  # id, the hash of the key, and the cells
 
     @classmethod
@@ -35,7 +35,7 @@ class Arrivals(NamedTuple):
         names = dict.fromkeys(name for columns in serialized.layout.columns.values() for name in columns)
         given = {"id": arrow_strings(records.keys["id"]), "key_hash": key_hashes(records.keys)}
         given |= {CELL + name: arrow_strings(records.column(dict.fromkeys(records.sources, name))) for name in names}
-        return cls(as_rows(serialized.frame), given)
+        return cls(dict(serialized.columns), given)
 
 
 @dataclass(frozen=True)
@@ -111,12 +111,11 @@ class NumberedRecords:
 
     def after(self, arrivals: Arrivals, gone: Numbers) -> "Renumbering":
         """Copies take a new number too when another of them becomes the first, so that a row never has to change."""
-        unknown = np.full(len(arrivals.given["id"]), np.nan)  # the quantities of a field that they all lack
-        arrivals = arrivals._replace(compared=dict.fromkeys(self.compared.names, unknown) | arrivals.compared)
+        arrivals = arrivals._replace(compared=with_quantities(arrivals.compared, self.compared.names))
         moved = self._losing_their_original(arrivals, gone)
         gone = np.append(gone, moved)
         compared, given = (
-            joined([table.newest(moved), rows])
+            concatenated([table.newest(moved), rows])
             for rows, table in zip(arrivals, (self.compared, self.given), strict=True)
         )
         order = _key_order(compared["source"], given["id"])

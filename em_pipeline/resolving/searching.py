@@ -63,7 +63,7 @@ class Searcher:
     def new_pairs(self, proposed: Positions, labels: pd.DataFrame) -> pd.DataFrame:
         """`proposed` are the keys of further pairs to consider, and `labels` those that were not there before."""
         records, fresh, _ = self.change
-        copies = records.with_content(self._fresh.serialized.frame["content"].to_numpy())
+        copies = records.with_content(self._fresh.serialized.contents)
         keys = [self._by_vectors(), *(self._by_terms(*search) for search in self._searches())]
         excerpt = records.excerpt(fresh, copies, records_of(from_keys(np.concatenate([*keys, proposed])), labels))
         pairs = self._assembled(excerpt, np.concatenate(keys), proposed, labels)

@@ -82,7 +82,7 @@ def _design(serialized: Serialized, pool: pd.DataFrame, log_odds: np.ndarray) ->
         return np.empty((0, 1))
     # Indexing only the pool's records is what keeps the first question quick on a large project.
     records, at = np.unique(np.concatenate(ends(pool)), return_inverse=True)
-    comparer = Comparer(Serialized(serialized.frame.take(records).reset_index(drop=True), serialized.layout))
+    comparer = Comparer(serialized.take(records))
     levels = comparer.compare(at[: len(pool)], at[len(pool) :])["levels"]
     indicators = level_indicators(levels)
     indicators = indicators[:, indicators.any(axis=0)]

@@ -46,11 +46,12 @@ def candidate_scores(
 ) -> pd.DataFrame:
     """The candidates that were scored in full, or stand for one that was, or are copies."""
     at = places(keys_of(pairs), between_originals(serialized, candidates))
-    content = serialized.frame["content"].to_numpy()
+    content = serialized.contents
     left, right = ends(candidates)
     exact = (content[left] == content[right]) & (content[left] != 0)
-    scores = candidates[["left", "right", "found"]].assign(score=np.where(exact, 1, np.append(values, 0)[at]))
-    return scores[exact | (at >= 0)].astype({"score": np.float32}).reset_index(drop=True)
+    columns = {name: candidates[name].to_numpy() for name in ("left", "right", "found")}
+    columns["score"] = np.where(exact, 1, np.append(values, 0)[at]).astype(np.float32)
+    return pd.DataFrame({name: column[exact | (at >= 0)] for name, column in columns.items()}, copy=False)
 
 
 def _with_duplicates(serialized: Serialized, scores: pd.DataFrame, settings: MatchingSettings) -> dict[str, bool]:

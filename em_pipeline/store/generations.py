@@ -110,7 +110,7 @@ class Store:
         except (FileNotFoundError, ValidationError):
             # A killed first commit leaves the first generation. Any later one was published, with its entity ids.
             is_new = all(path.name.startswith("1-") for path in self._manifests.glob("[0-9]*"))
-            if is_new and not self._pointer_file.exists() and not self.output.is_symlink():
+            if is_new and not self._pointer_file.exists() and not (self.output.is_symlink() and self.output.exists()):
                 return None
             raise self._damaged(self._pointer_file) from None
 

@@ -4,7 +4,8 @@ It is a few Arrow files, each sorted by key and mapped into memory: a large base
 rows gives a new table that shares the old files. A row is never removed, so each user says which rows still count.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -15,13 +16,30 @@ from em_pipeline.core.pairs import Positions
 from em_pipeline.store.files import first_to_merge
 
 KEY = "key"
+DENSE = b"dense"
 
 Rows = dict[str, Any]  # each column is a numpy array, or an Arrow array of text
 
 
 class Segment(NamedTuple):
     rows: Rows
+    is_dense: bool  # its keys are consecutive, so that a row is found without a search
     file: Path | None = None
+
+    @classmethod
+    def of(cls, rows: Mapping[str, Any]) -> Self:
+        keys = rows[KEY]
+        if not (keys[:-1] <= keys[1:]).all():
+            return cls(taken(rows, _stable_order(keys)), is_dense=False)
+        return cls(dict(rows), is_dense=bool(len(keys)) and keys.itemsize <= 4 and bool((np.diff(keys) == 1).all()))
+
+    def spans(self, keys: np.ndarray) -> tuple[Positions, Positions]:
+        """Where each key's rows start and end."""
+        known = self.rows[KEY]
+        if self.is_dense:
+            places = keys.astype(np.int64) - int(known[0])
+            return places, places + ((places >= 0) & (places < len(known)))
+        return known.searchsorted(keys, "left"), known.searchsorted(keys, "right")
 
 
 def _taken(column: Any, rows: Positions) -> Any:
@@ -38,7 +56,7 @@ def taken(rows: Mapping[str, Any], places: Positions) -> Rows:
     return {name: _taken(column, places) for name, column in rows.items()}
 
 
-def joined(parts: Sequence[Rows]) -> Rows:
+def concatenated(parts: Sequence[Rows]) -> Rows:
     return {name: _joined([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -51,9 +69,18 @@ def _stable_order(keys: np.ndarray) -> Positions:
     return packed.astype(np.uint32).astype(np.int64)
 
 
-def _sorted(rows: Mapping[str, Any]) -> Rows:
-    keys = rows[KEY]
-    return dict(rows) if (keys[:-1] <= keys[1:]).all() else taken(rows, _stable_order(keys))
+class LazyColumns(Mapping[str, Any]):
+    def __init__(self, names: list[str], read: Callable[[str], Any]) -> None:
+        self._names, self._read = names, cache(read)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._read(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
 
 
 class KeyedTable:
@@ -64,7 +91,7 @@ class KeyedTable:
 
     @classmethod
     def of(cls, keys: np.ndarray, columns: Mapping[str, Any]) -> Self:
-        return cls([Segment(_sorted({KEY: keys, **columns}))])
+        return cls([Segment.of({KEY: keys, **columns})])
 
     def __len__(self) -> int:
         return sum(len(segment.rows[KEY]) for segment in self._segments)
@@ -81,7 +108,7 @@ class KeyedTable:
             name: np.asarray(given[name], like.dtype) if isinstance(like, np.ndarray) else given[name]
             for name, like in base.items()
         }
-        return type(self)([*self._segments, Segment(_sorted(rows))])
+        return type(self)([*self._segments, Segment.of(rows)])
 
     def column(self, name: str) -> Any:
         """All of it, file after file."""
@@ -101,7 +128,12 @@ class KeyedTable:
         return _joined(places), {name: self._gathered(name, rows) for name in names or self.names}
 
     def newest(self, keys: np.ndarray, *names: str) -> Rows:
-        """Each key's last row. Every key must have one."""
+        """Each key's last row."""
+        columns = self.newest_columns(keys)
+        return {name: columns[name] for name in names or self.names}
+
+    def newest_columns(self, keys: np.ndarray) -> Mapping[str, Any]:
+        """As `newest`, but a column is read only when it is asked for. Every key must have a row."""
         unfound = np.ones(len(keys), bool)
         places, rows = list[Positions](), list[Positions]()
         for starts, ends in reversed(self._spans(keys)):
@@ -111,10 +143,10 @@ class KeyedTable:
             rows.insert(0, ends[here] - 1)
         assert not unfound.any()
         if any(len(here) == len(keys) for here in places):
-            return {name: self._gathered(name, rows) for name in names or self.names}
+            return LazyColumns(self.names, lambda name: self._gathered(name, rows))
         order = np.empty(len(keys), np.int64)
         order[np.concatenate(places)] = np.arange(len(keys))
-        return {name: _taken(self._gathered(name, rows), order) for name in names or self.names}
+        return LazyColumns(self.names, lambda name: _taken(self._gathered(name, rows), order))
 
     def save(self, folder: Path) -> None:
         """From then on its rows are mapped from the files, and take no memory of their own."""
@@ -122,23 +154,22 @@ class KeyedTable:
         first = first_to_merge([len(segment.rows[KEY]) for segment in self._segments])
         older, newer = self._segments[:first], self._segments[first:]
         if len(newer) > 1:
-            newer = [Segment(_sorted(joined([segment.rows for segment in newer])))]
+            newer = [Segment.of(concatenated([segment.rows for segment in newer]))]
         for number, segment in enumerate([*older, *newer]):
             if segment.file:
                 (folder / f"{number}.arrow").hardlink_to(segment.file)
             else:
-                _write(segment.rows, folder / f"{number}.arrow")
-        self._segments = [Segment(segment.rows) for segment in self.load(folder)._segments]
+                _write(segment, folder / f"{number}.arrow")
+        self._segments = [segment._replace(file=None) for segment in self.load(folder)._segments]
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         files = sorted(folder.glob("*.arrow"), key=lambda file: int(file.stem))
-        return cls([Segment(_mapped(file), file) for file in files])
+        return cls([_mapped(file) for file in files])
 
     def _spans(self, keys: np.ndarray) -> list[tuple[Positions, Positions]]:
         keys = np.asarray(keys, self._segments[0].rows[KEY].dtype)  # or numpy would convert the whole file
-        known = [segment.rows[KEY] for segment in self._segments]
-        return [(some.searchsorted(keys, "left"), some.searchsorted(keys, "right")) for some in known]
+        return [segment.spans(keys) for segment in self._segments]
 
     def _gathered(self, name: str, rows: Sequence[Positions]) -> Any:
         parts = []
@@ -151,17 +182,17 @@ class KeyedTable:
         return _joined(parts or [self._segments[0].rows[name][:0]])
 
 
-def _write(rows: Rows, file: Path) -> None:
+def _write(segment: Segment, file: Path) -> None:
     columns = {}
-    for name, column in rows.items():
+    for name, column in segment.rows.items():
         is_matrix = isinstance(column, np.ndarray) and column.ndim == 2
         columns[name] = pa.FixedSizeListArray.from_arrays(column.ravel(), column.shape[1]) if is_matrix else column
-    batch = pa.record_batch(columns)
+    batch = pa.record_batch(columns, metadata={DENSE: b""} if segment.is_dense else None)
     with file.open("wb") as sink, pa.ipc.new_file(sink, batch.schema) as writer:
         writer.write_batch(batch)
 
 
-def _mapped(file: Path) -> Rows:
+def _mapped(file: Path) -> Segment:
     with pa.memory_map(str(file)) as source:
         batch = pa.ipc.open_file(source).get_batch(0)
     rows = {}
@@ -170,4 +201,4 @@ def _mapped(file: Path) -> Rows:
             rows[name] = column.values.to_numpy().reshape(-1, column.type.list_size)
         else:
             rows[name] = column if pa.types.is_large_string(column.type) else column.to_numpy()
-    return rows
+    return Segment(rows, DENSE in (batch.schema.metadata or {}), file)

@@ -235,3 +235,10 @@ def test_two_runs_at_once_take_turns(folder):
 
 def test_nothing_is_pickled(folder):
     assert not [name for name, content in contents(folder).items() if content[:2] in (b"\x80\x04", b"\x80\x05")]
+
+
+def test_a_project_whose_store_was_deleted_starts_afresh(folder):
+    before = entity_ids(folder)
+    shutil.rmtree(folder / "store")
+    Project(folder).run()
+    assert entity_ids(folder).equals(before)

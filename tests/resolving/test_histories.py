@@ -19,6 +19,7 @@ from em_pipeline.engine.stages.resolution import golden_records
 from em_pipeline.entities import golden
 from em_pipeline.entities.ids import assign_ids
 from em_pipeline.records.serialized import serialize_in
+from em_pipeline.resolving.excerpt import as_frame
 from em_pipeline.scoring.scorer import score_pairs
 from em_pipeline.store.answers import Answer
 from tests.library import mistyped, people
@@ -106,7 +107,7 @@ def test_increments_equal_resolving_everything_under_the_same_models(started, tm
         published, found = project.published(), project.findings()
         records, numbered = published.log.records, published[serialized_records]
         serialized = serialize_in(numbered.layout, records)
-        pd.testing.assert_frame_equal(found.serialized.frame, serialized.frame)
+        pd.testing.assert_frame_equal(as_frame(found.serialized.columns), as_frame(serialized.columns))
         for tally in tallies(serialized):
             assert numbered.frequencies.holders(tally.kind, tally.terms).tolist() == tally.holders.tolist()
 

@@ -58,7 +58,7 @@ def test_the_learner_finds_a_rule_that_the_scores_know_nothing_of(findings):
     """Here a pair is a match exactly when its postcodes are equal, and every stored score is even."""
     undecided = replace(findings, scores=findings.scores.assign(score=findings.threshold.value))
     number = [attribute.name for attribute in findings.attributes].index("zip")
-    codes = findings.serialized.frame[f"value{number}"].to_numpy()
+    codes = findings.serialized.values(number).to_numpy(zero_copy_only=False)
     pairs = findings.scores.assign(same=lambda pairs: codes[pairs["left"]] == codes[pairs["right"]])
     taught = pairs.groupby("same").sample(15, random_state=0)
     model = Learner(undecided, taught, taught)
