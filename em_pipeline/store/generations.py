@@ -103,6 +103,11 @@ class Store:
             pointer.earlier_results = before.earlier_results if shown == manifest.output.folder else shown
         replace_file(self._manifests / pointer.manifest, text)
         replace_file(self._pointer_file, pointer.model_dump_json(indent=1))
+        self._remember(pointer.manifest, manifest)
+
+    def _remember(self, name: str, manifest: Manifest) -> None:
+        newest = sorted(self._parsed, key=lambda known: self._parsed[known].generation)[-1:]
+        self._parsed = {known: self._parsed[known] for known in newest} | {name: manifest}
 
     def _pointer(self) -> Pointer | None:
         try:
@@ -120,7 +125,7 @@ class Store:
                 manifest = Manifest.model_validate_json((self._manifests / name).read_bytes())
             except (FileNotFoundError, ValidationError):
                 raise self._damaged(self._manifests / name) from None
-            self._parsed = dict([*self._parsed.items()][-1:]) | {name: manifest}
+            self._remember(name, manifest)
         return self._parsed[name]
 
     def _migrate(self) -> None:

@@ -26,7 +26,7 @@ MAX_NAME_BYTES = 200
 State = Literal["waiting", "applied", "refused", "resent", "dropped"]
 
 
-class Partition(BaseModel):
+class Partition(BaseModel, frozen=True):
     key: str  # <source>/<file name>, numbered if the name was used before
     source: str
     name: str  # of the file that arrived
@@ -39,21 +39,24 @@ class Partition(BaseModel):
 
 
 LEDGER = TypeAdapter(list[Partition])
+NO_PARTITIONS = b"[]"
 
 
 class Ledger:
     def __init__(self, store: Path) -> None:
         self.folder = store / "partitions"
         self._file = self.folder / "ledger.json"
+        self._parsed: tuple[bytes, list[Partition]] = (NO_PARTITIONS, [])
 
     def read(self) -> list[Partition]:
-        """In order of arrival."""
-        try:
-            return LEDGER.validate_json(self._file.read_bytes())
-        except FileNotFoundError:
-            return []
-        except ValidationError:
-            raise PipelineError(f"{self._file} is damaged. Restore it from a backup.") from None
+        """In order of arrival. A long ledger is parsed again only when it has changed."""
+        text = self._file.read_bytes() if self._file.exists() else NO_PARTITIONS
+        if text != self._parsed[0]:
+            try:
+                self._parsed = text, LEDGER.validate_json(text)
+            except ValidationError:
+                raise PipelineError(f"{self._file} is damaged. Restore it from a backup.") from None
+        return list(self._parsed[1])
 
     def find(self, name: str, source: str | None = None) -> Partition:
         """`name` is a partition's key, or as much of it as tells it from the others."""
@@ -102,8 +105,7 @@ class Ledger:
             if last and is_same and not self._is_overtaken(last, partitions, log):
                 if not self.path(last).exists():
                     self._archive(copy, last.file)
-                last.refusal = None  # the checks may have changed
-                return last
+                return _edit(partitions, last, refusal=None)  # the checks may have changed
             key = self._archive(copy, _free_name(source, name, partitions))
             partition = Partition(
                 key=key,
@@ -122,23 +124,24 @@ class Ledger:
         """Makes the file the partition's newest version. The one that arrived first stays in the archive."""
         with self._editing() as partitions, self._copy_of(file) as (copy, content):
             partition = next(old for old in partitions if old.key == key)
+            name = partition.file
             if content != content_digest(self.path(partition)):
-                name = _free_name(partition.source, _usable_name(file.name), partitions)
-                partition.file = self._archive(copy, name)
-            partition.content, partition.refusal = content, None
+                name = self._archive(copy, _free_name(partition.source, _usable_name(file.name), partitions))
+            _edit(partitions, partition, file=name, content=content, refusal=None)
 
     def reopen(self, keys: list[str]) -> None:
         """Looks at these partitions' files again, so that one that was mended, or was refused, is waiting."""
+        wanted = set(keys)
         with self._editing() as partitions:
-            for partition in partitions:
-                if partition.key in keys and (content := content_digest(self.path(partition))):
-                    partition.content, partition.refusal = content, None
+            for place, partition in enumerate(partitions):
+                if partition.key in wanted and (content := content_digest(self.path(partition))):
+                    partitions[place] = partition.model_copy(update={"content": content, "refusal": None})
 
     def refuse(self, refused: Partition, reason: str) -> None:
         with self._editing() as partitions:
             for partition in partitions:
                 if (partition.key, partition.content) == (refused.key, refused.content):  # else corrected meanwhile
-                    partition.refusal = reason
+                    _edit(partitions, partition, refusal=reason)
 
     def files_of(self, source: str) -> list[Path]:
         """Every version of the source's partitions that the archive holds."""
@@ -162,7 +165,7 @@ class Ledger:
                 self._archive(draft, new)
                 for partition in (old for old in partitions if old.file == name):
                     contents[partition.key, partition.content] = content
-                    partition.file, partition.content = new, content
+                    _edit(partitions, partition, file=new, content=content)
         if not write or new != name:
             remove(archived)
         return contents
@@ -170,9 +173,7 @@ class Ledger:
     def rename_source(self, old: str, new: str) -> None:
         """Keys and files keep their names, by which Dagster and changes.csv know them."""
         with self._editing() as partitions:
-            for partition in partitions:
-                if partition.source == old:
-                    partition.source = new
+            partitions[:] = [one.model_copy(update={"source": new}) if one.source == old else one for one in partitions]
 
     def _is_overtaken(self, partition: Partition, partitions: list[Partition], log: Log | None) -> bool:
         """Whether anything since, or still to come, may have changed a record that the partition wrote."""
@@ -195,11 +196,12 @@ class Ledger:
     @contextmanager
     def _editing(self) -> Iterator[list[Partition]]:
         with self.lock():
-            partitions = self.read()
-            before = LEDGER.dump_json(partitions, indent=1)
+            before, partitions = self.read(), self.read()
             yield partitions
-            if (after := LEDGER.dump_json(partitions, indent=1)) != before:
-                replace_file(self._file, after.decode())
+            if partitions != before:
+                text = LEDGER.dump_json(partitions, indent=1)
+                replace_file(self._file, text.decode())
+                self._parsed = text, partitions
 
     @contextmanager
     def _copy_of(self, file: Path) -> Iterator[tuple[Path, str]]:
@@ -215,6 +217,12 @@ class Ledger:
         copy.replace(target)
         flush(target.parent)
         return name
+
+
+def _edit(partitions: list[Partition], partition: Partition, **changes: object) -> Partition:
+    edited = partition.model_copy(update=changes)
+    partitions[partitions.index(partition)] = edited
+    return edited
 
 
 def _usable_name(name: str) -> str:
