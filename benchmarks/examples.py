@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from invented import MAKERS
 from tasks import Task
 
 from em_pipeline.candidates.search import find_candidates
@@ -23,6 +24,13 @@ from em_pipeline.scoring.screening import Screening, passing_mark
 
 NO_LABELS = pd.DataFrame({"left": [0], "right": [0], "same": [False], "chosen": [False]})[:0]
 ROWS_OF_A_TASK = 2500
+COST_OF_A_LOOK_ALIKE, LOOKS_ALIKE = 4, 0.4
+DECISIVE = {
+    **{f"{meaning}_differs": 0.5 for meaning in ("given", "suffix", "birth", "house", "unit", "size", "variant")},
+    **{f"prose_{words}_unexplained_less": 0.6 for words in ("numbers", "qualifiers")},
+    "identifier_differs": 0.45,
+    "confusable_letters": 0.3,
+}
 
 
 class Rows(NamedTuple):
@@ -92,6 +100,7 @@ class Compared:
     population: Population
     identifying: float
     meanings: np.ndarray
+    is_invented: bool
 
     @classmethod
     def of(cls, task: Searched, screens: dict[str, Network]) -> "Compared":
@@ -103,7 +112,18 @@ class Compared:
         comparer = Comparer(serialized)
         features = screening.evidence(rows, comparer, np.empty(0), details=False).features.map(dict, [], "Gathering")
         context = serialized.source_numbers, Population.of(serialized, comparer)
-        return cls(same[rows], features, marks, *context, comparer.identifying, comparer.meanings)
+        return cls(
+            same[rows], features, marks, *context, comparer.identifying, comparer.meanings, task.set_name in MAKERS
+        )
+
+    def sample(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As `sampled`, among these rows. An invented table's truth is certain, so a look-alike that differs in
+        something decisive counts for more there: merging it is the mistake that users mind most."""
+        drawn, weights = sampled(self.same[rows], self.features["trigrams"][rows])
+        differs = np.any([self.features[name][rows[drawn]] >= least for name, least in DECISIVE.items()], axis=0)
+        looks_alike = self.features["explained_less"][rows[drawn]] >= LOOKS_ALIKE
+        is_costly = self.is_invented & differs & looks_alike & ~self.same[rows[drawn]]
+        return drawn, weights * np.where(is_costly, COST_OF_A_LOOK_ALIKE, 1)
 
     def evidence(self, rows: np.ndarray) -> Evidence:
         def features(rows: np.ndarray) -> Columns:

@@ -9,7 +9,7 @@ WIDTH, MEMBERS, STEPS, BATCH = 32, 3, 3000, 512
 LEARNING_RATE, WEIGHT_DECAY = 0.01, 0.15
 # Noise on the inputs, in standard deviations. Features of a whole set get more, or they would serve to recognise it.
 NOISE, NOISE_ON_A_SET = 0.15, 0.35
-OF_A_SET = ("matched", "repeated", "few_records", "weights_support", "size_ratio", "partnered")
+OF_A_SET = ("matched", "repeated", "few_records", "weights_support", "size_ratio", "partnered", "matches_slipping")
 _NOISE_BATCHES = 32
 _LEAST_SPREAD = 0.15  # a feature that is seldom set is not blown up
 

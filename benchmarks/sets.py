@@ -84,4 +84,4 @@ _DERIVED_FROM = {"music_116k": "music_20k"}
 def fold_without(name: str) -> str:
     """The folder of train_prior.py's output whose networks never saw this set."""
     name = _DERIVED_FROM.get(name, name.removeprefix("dirty_"))
-    return next((f"fold{number}" for number, fold in enumerate(FOLDS) if name in fold), "all")
+    return next((f"fold{number}" for number, fold in enumerate(FOLDS) if name in fold), "fold0")

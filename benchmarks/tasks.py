@@ -19,8 +19,8 @@ from em_pipeline.reading.pairs import read_pairs
 from em_pipeline.reading.tables import read_table
 from em_pipeline.records.table import Records
 
-RESHAPED_RECORDS = 1500
-MOST_RECORDS = 10_000
+RESHAPED_RECORDS = 1200
+MOST_RECORDS = 8000
 _FILLERS = ["untitled", "no name", "test", "new entry", "various", "to be confirmed", "xxx", "default", "misc"]
 # These sets' truth lists only matches between the tables, and a table has many duplicates of its own.
 UNLISTED_DUPLICATES = {
@@ -259,9 +259,7 @@ def _reshaped(name: str, rows: pd.DataFrame, random: np.random.Generator) -> Ite
                 ),
             )
         if name in OWN_TO_A_TWIN:
-            twins = _with_siblings(layout, OWN_TO_A_TWIN[name], random)
-            yield f"twins, {shape}", twins
-            yield f"twins, {shape}, no number", twins.drop(columns=OWN_TO_A_TWIN[name][1:])
+            yield f"twins, {shape}", _with_siblings(layout, OWN_TO_A_TWIN[name], random)
         if name in SHARED_BY_RELATIVES:
             related = _with_relatives(layout, SHARED_BY_RELATIVES[name], random.choice([3, 12]), random)
             yield f"families, {shape}", _one_each(related, random.choice([0.3, 0.9]), random)

@@ -2,8 +2,8 @@
 
     python benchmarks/train_prior.py DATA --out DIR [--seeds N]
 
-DATA holds the sets named in sets.FOLDS. DIR gets a folder for each seed. In it are `all`, trained on every set, and a
-folder for each fold, trained without that fold's sets. The first seed's `all` is copied to
+DATA holds the sets named in sets.FOLDS. DIR gets a folder for each seed. In it is a folder for each fold, trained
+without that fold's sets. The first seed also has `all`, trained on every set, which is copied to
 em_pipeline/scoring/networks. The benchmarks score each set with the networks that never saw it.
 """
 
@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from examples import Compared, Rows, Searched, as_rows, sampled
+from examples import Compared, Rows, Searched, as_rows
 from invented import MAKERS
 from networks import fit_network
 from sets import FOLDS
@@ -26,19 +26,16 @@ from threadpoolctl import threadpool_limits
 
 from em_pipeline.scoring.network import Network
 from em_pipeline.scoring.prior import ROUNDS, Prior
-from em_pipeline.scoring.rounds import Beliefs, Round
+from em_pipeline.scoring.rounds import NOT_FEATURES, Beliefs, Round
 
 LEFT_OUT = {"all": [], **{f"fold{number}": fold for number, fold in enumerate(FOLDS)}}
 SHAPE_WEIGHTS = {"whole": 6, "fewer": 2, "worn,": 2, "remarks": 0.3}  # by the first word; the others count once
-SET_WEIGHTS = {
-    "people": 5,
-    "offers": 1.5,
-    "catalogues": 1.5,
-    "organizations": 2,
-    "publications": 0.6,
-    "surveys": 0.7,
-    "payments": 0.7,
-}  # the others count once
+SET_WEIGHTS = {  # the others count once
+    **{"people": 6, "organizations": 2.5, "catalogues": 2, "offers": 1.5, "payments": 1.5},
+    **{"publications": 0.6, "surveys": 0.7},
+    # Their truth has gaps, or takes "same" more widely than most users would.
+    **dict.fromkeys(["hoover_companies", "nyc_nonprofits", "patstat", "alaska_notebooks", "sigmod_notebooks2"], 0.5),
+}
 NAME_JOIN_WEIGHT = 0.3
 _MATCHES_IMAGINED = 0.1, 30  # in a task with few: a share of its records, and a number
 
@@ -96,9 +93,7 @@ def fit_prior(tasks: list[Compared], weights: np.ndarray, screen: Network, fold:
     screened = [screen.log_odds(task.features) for task in tasks]
     passed = [np.flatnonzero(odds >= task.marks[fold]) for task, odds in zip(tasks, screened, strict=True)]
     evidence = [task.evidence(rows) for task, rows in zip(tasks, passed, strict=True)]
-    samples = [
-        sampled(task.same[rows], task.features["trigrams"][rows]) for task, rows in zip(tasks, passed, strict=True)
-    ]
+    samples = [task.sample(rows) for task, rows in zip(tasks, passed, strict=True)]
 
     def fit(features_of: Callable[[int, np.ndarray], dict[str, np.ndarray]]) -> Network:
         rows = [
@@ -109,9 +104,7 @@ def fit_prior(tasks: list[Compared], weights: np.ndarray, screen: Network, fold:
 
     of_rivals = {*screen.features} - {"words", "trigrams", "evidence", "shorter", "lopsided", "few_records"}
     by_itself = [
-        name
-        for name, values in tasks[0].features.items()
-        if values.ndim == 1 and name not in {"left", "right", "known", *of_rivals}
+        name for name, values in tasks[0].features.items() if values.ndim == 1 and name not in NOT_FEATURES | of_rivals
     ]
     likeness = fit(lambda n, drawn: {name: tasks[n].features[name][passed[n][drawn]] for name in by_itself})
     beliefs = [
@@ -140,7 +133,7 @@ def main(data: Path, out: Path, seeds: int) -> None:
     kept = {
         fold: [n for n, task in enumerate(searched) if task.set_name not in names] for fold, names in LEFT_OUT.items()
     }
-    runs = [(seed, fold) for seed in range(seeds) for fold in LEFT_OUT]
+    runs = [(seed, fold) for seed in range(seeds) for fold in LEFT_OUT if fold != "all" or not seed]
 
     def fit_screen(run: tuple[int, str]) -> Network:
         seed, fold = run

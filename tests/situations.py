@@ -205,6 +205,30 @@ def near_amounts_and_dates(town):
             )
 
 
+def sequels(town):
+    for _ in range(150):
+        name = town.fake.unique.catch_phrase()
+        first = town.new(title=f"{name} 2")
+        for film, numeral in [(first, "II"), (town.beside(first, title=f"{name} 3"), "III")]:
+            sources = town.draw.choice(["a", "b", "ab", "ab"])
+            town.add(*[film] * ("a" in sources))
+            town.add(*[film | {"title": f"{name} {numeral}"}] * ("b" in sources), source="b")
+
+
+def monthly_invoices(town):
+    for _ in range(120):
+        number, vendor = town.draw.randrange(10_000, 90_000), town.fake.company()
+        first = town.new(vendor=vendor, invoice=f"INV-{number}", date="2025-01-09", amount=town.draw.randrange(9000))
+        later = [town.beside(first, invoice=f"INV-{number + n}", date=f"2025-0{n + 1}-09") for n in (1, 2, 3)]
+        town.add(first, *later, town.slip(first, "vendor"))
+
+
+def colleagues(town):
+    for first in town.people()[:40]:
+        others = [town.person() for _ in range(3)]
+        town.add(*(town.beside(first, **{key: other[key] for key in list(other)[:3]}) for other in others))
+
+
 def a_crowd_of_junk(town):
     town.people()
     for number in range(60):

@@ -18,15 +18,15 @@ from invented import (
 )
 
 # Each maker of a table, with the sizes of the tables that it makes.
-_USUAL = [150, 400, 800, 1200, 2500]
+_USUAL = [150, 400, 700, 1000, 1800]
 MAKERS = {
-    "people": (people.table, [*_USUAL * 14, *[4, 6, 10, 20, 40] * 5, *[6000] * 8, 12_000, 20_000, 40_000, 150_000]),
-    "organizations": (organizations.table, [*_USUAL * 7, *[4, 10, 30] * 2, 6000]),
+    "people": (people.table, [*_USUAL * 18, *[4, 6, 10, 20, 40] * 5, *[6000] * 8, 12_000, 20_000, 40_000, 150_000]),
+    "organizations": (organizations.table, [*_USUAL * 8, *[4, 10, 30] * 2, 6000]),
     "institutions": (affiliations.table, _USUAL * 2),
-    "catalogues": (catalogues.table, _USUAL * 7),
+    "catalogues": (catalogues.table, _USUAL * 10),
     "offers": (offers.table, _USUAL * 4),
     "addresses": (addresses.table, [*_USUAL * 3, 5, 20]),
-    "products": (products.table, [*_USUAL * 4, 5, 20]),
+    "products": (products.table, [*_USUAL * 6, 5, 20]),
     "publications": (publications.table, _USUAL * 3),
     "surveys": (surveys.table, [600, 1500, 3000] * 3),
     "payments": (payments.table, [800, 2000, 4000] * 3 + [10_000]),

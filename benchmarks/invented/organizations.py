@@ -34,7 +34,7 @@ def _companies(luck: Luck, size: int, has_address: bool) -> Iterator[Company]:
     country, trades = Country(luck, size), luck.sample(nouns(), luck.choice([15, 40, 300]))
     forms, common_words = luck.sample(_FORMS, luck.randint(1, 6)), luck.sample(adjectives() + nouns(), 60)
     sisters, branches, neighbours = luck.rate(0.15), luck.rate(0.1) * has_address, luck.rate(0.2)
-    founders, namesakes = tuple(names().family[: luck.choice([300, 1000])]), luck.rate(0.08)
+    founders, namesakes = tuple(names().family[: luck.choice([300, 1000])]), luck.rate(0.2, never=0.15)
     taken = set()
     while True:
         first = luck.choices(
@@ -80,6 +80,7 @@ def table(luck: Luck, size: int) -> pd.DataFrame:
     layout = luck.choice(["none", "town", "town", "line and town", "line and town", "line", "one line"])
     has_address = layout not in ("none", "town")
     has_phone, has_director, is_messy = luck.chance(0.4), luck.chance(0.25), luck.chance(0.4)
+    has_deals, header = luck.chance(0.15), luck.choice(["company", "name"])
 
     def clerk() -> Recorder:
         style = AddressStyle(luck, layout)
@@ -113,8 +114,11 @@ def table(luck: Luck, size: int) -> pd.DataFrame:
                 place["address"] = ""
             phone = {"phone": "" if luck.chance(phoneless) else company.phone} if has_phone else {}
             phone |= {"director": company.director * luck.chance(0.6)} if has_director else {}
-            return {"company": name} | {key: luck.mistyped(value, slips / 3) for key, value in place.items()} | phone
+            if has_deals:  # a record is one dealing of the company, and says more of that than of who it is
+                people = (f"{luck.choice(names().family)} {coined(luck)}" for _ in range(luck.randint(1, 8)))
+                phone |= {"with": "; ".join(people), "subject": " ".join(luck.sample(nouns()[:80], luck.randint(1, 4)))}
+            return {header: name} | {key: luck.mistyped(value, slips / 3) for key, value in place.items()} | phone
 
         return record
 
-    return recorded(luck, size, _companies(luck, size, has_address), clerk, large_entities=0.2)
+    return recorded(luck, size, _companies(luck, size, has_address), clerk, large_entities=0.6 if has_deals else 0.15)

@@ -50,9 +50,14 @@ class World:
         self._occupations = luck.sample(nouns(), luck.choice([8, 60]))
         self._areas = {town: luck.digits(3) for town in self.country.towns}
         self._shared_phones, self._shared_emails = luck.rate(1, never=0.5), luck.rate(0.5, never=0.7)
-        kinds = {"partner": 0.4, "child": 0.25, "twin": 0.14, "junior": 0.06, "lodger": 0.08}
-        self._relatives = {kind: luck.rate(most, never=0.2) for kind, most in kinds.items()}
-        self._homes = luck.rate(0.015, never=0.6)
+        kinds = {"partner": 0.4, "child": 0.25, "twin": 0.14, "junior": 0.06, "lodger": 0.08, "namesake": 0.15}
+        self._relatives = {
+            kind: luck.rate(most, never=0.2 if kind in ("partner", "child") else 0.5) for kind, most in kinds.items()
+        }
+        self._homes, self._offices = luck.rate(0.015, never=0.6), luck.rate(1, never=0.88)
+
+    def without(self, relative: str) -> None:
+        self._relatives[relative] = 0
 
     def stranger(self, address: Address | None = None, sex: str | None = None) -> Person:
         luck, address = self.luck, address or self.country.address()
@@ -86,16 +91,19 @@ class World:
 
     def _relative(self, head: Person, kind: str) -> Person:
         luck, other = self.luck, self.stranger(head.address, head.sex if kind == "junior" else None)
+        if kind == "namesake":
+            return replace(self.stranger(sex=head.sex), given=head.given, family=head.family)
         while other.given == head.given:
             other = self.stranger(head.address)
         other = replace(other, home_phone=head.home_phone, family=other.family if kind == "lodger" else head.family)
-        if kind == "twin":
+        if kind in ("twin", "child"):
             alike = [
                 name
                 for name in look_alikes(head.given, tuple(self._given[other.sex]))
-                if name[:2] != head.given[:2] or other.sex != head.sex
+                if kind == "child" or name[:2] != head.given[:2] or other.sex != head.sex
             ]
             other = replace(other, given=luck.choice(alike)) if alike and luck.chance(0.15) else other
+        if kind == "twin":
             other = replace(other, born=head.born, school=head.school)
         if kind == "junior":
             later = datetime.timedelta(luck.randint(7000, 14_000))
@@ -114,6 +122,11 @@ class World:
             if luck.chance(self._homes):
                 shared = {"phone": head.phone, "home_phone": head.phone, "in_a_home": True}
                 yield from (replace(self.stranger(head.address), **shared) for _ in range(luck.randint(6, 50)))
+                continue
+            if luck.chance(self._offices):
+                shared = {name: getattr(head, name) for name in ("phone", "home_phone", "employer")}
+                shared |= {"email": f"office@{coined(luck).lower()}.example"} if luck.chance(0.6) else {}
+                yield from (replace(self.stranger(head.address), **shared) for _ in range(luck.randint(2, 7)))
                 continue
             kinds = [kind for kind, chance in self._relatives.items() if luck.chance(chance)]
             yield replace(head, suffix="Sr") if "junior" in kinds else head
@@ -134,6 +147,7 @@ class Clerk:
             column: luck.rate(0.5 if column in ("phone", "home_phone", "email", "number", "middle") else rates["blank"])
             for column in _COLUMNS
         }
+        self._blanks["born"] = max(self._blanks["born"], luck.rate(0.9, never=0.88))
 
     def _happens(self, event: str) -> bool:
         return self._luck.chance(self._rates[event])
@@ -223,10 +237,15 @@ def table(luck: Luck, size: int) -> pd.DataFrame:
     world = World(luck, size)
     columns = {column for column, chance in _COLUMNS.items() if luck.chance(chance)}
     layout = luck.choice(["any"] * 7 + ["line and postcode", "street", "town", "none"])
-    if luck.chance(0.4 if 5000 < size < 15_000 else 0.05):
-        columns, layout = set(), "none"  # strangers then agree on much by chance
+    if luck.chance(0.4 if 5000 < size < 15_000 else 0.1):
+        columns, layout = (
+            {column for column in ("middle", "sex") if luck.chance(0.4)},
+            luck.choice(["none", "none", "town"]),
+        )  # strangers then agree on much by chance
     if layout in ("town", "none") or size > 50_000:
         columns.add("born")
+    if not columns & {"born", "phone", "email", "number"}:
+        world.without("namesake")
     is_tidy = luck.chance(0.4) and size < 10_000
     most = {
         "moved": 0.3,

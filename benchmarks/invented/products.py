@@ -9,6 +9,8 @@ from invented.records import Luck, Record, Recorder, recorded
 from invented.words import adjectives, coined, nouns
 
 _COLOURS = ["Black", "White", "Red", "Blue", "Green", "Silver", "Grey"]
+_TIERS = ["Pro", "Plus", "Mini", "Max", "Lite", "Ultra", "XL"]
+_FLAVOURS = ["Mint", "Lemon", "Vanilla", "Cherry", "Honey", "Plain", "Chilli"]
 _SIZES = [  # the small unit, the one of a thousand times that, and the usual amounts
     ("g", "kg", [100, 250, 400, 500, 750, 1000, 1500, 2000, 5000]),
     ("ml", "L", [250, 330, 500, 750, 1000, 1500, 2000]),
@@ -34,7 +36,10 @@ def _products(luck: Luck) -> Iterator[Product]:
         luck.sample(adjectives(), luck.choice([5, 30])),
     )
     items = [luck.sample(nouns(), luck.randint(1, 3)) for _ in range(luck.choice([25, 60, 400]))]
-    differences = luck.choice([["size"], ["size"], ["size", "variant"], ["model"], ["model", "variant", "size"]])
+    differences = luck.choice(
+        [["size"], ["size"], ["variant"], ["size", "variant"], ["model"], ["model", "variant", "size"]]
+    )
+    variants, counts = luck.choice([_COLOURS, _TIERS, _FLAVOURS]), luck.choice([[1, 1, 2, 3, 4], [3, 4]])
     taken = set()
     for _ in range(100_000):
         brand, words = luck.choice(brands), [luck.choice(lines), *luck.choice(items)]
@@ -43,15 +48,15 @@ def _products(luck: Luck) -> Iterator[Product]:
         taken.add((brand, *words))
         small, large, amounts = luck.choice(_SIZES)
         series, difference = coined(luck)[:2].upper() + luck.digits(2), luck.choice(differences)
-        price, count = luck.lognormvariate(2, 1), luck.choice([1, 1, 2, 3, 4])
+        price, count = luck.lognormvariate(2, 1), luck.choice(counts)
         for number, (colour, amount) in enumerate(
-            zip(luck.sample(_COLOURS, count), luck.sample(amounts, count), strict=True)
+            zip(luck.sample(variants, count), luck.sample(amounts, count), strict=True)
         ):
             yield Product(
                 brand,
                 words,
                 colour if difference == "variant" else "",
-                f"{series}{number}0" if "model" in differences else "",
+                f"{series}{number * (difference == 'model')}0" if "model" in differences else "",
                 (small, large, amount if difference == "size" else amounts[0]) if "size" in differences else None,
                 price * (amount / amounts[0]) ** 0.8 if difference == "size" else price,
             )

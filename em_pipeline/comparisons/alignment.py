@@ -20,11 +20,15 @@ from em_pipeline.core.sparse import rows_of, with_data
 from em_pipeline.records.dictionary import in_dictionary
 from em_pipeline.records.prose import JOINED_SIZE
 from em_pipeline.records.terms import ANSWER_MARK, Terms
-from em_pipeline.records.text import having
+from em_pipeline.records.text import among, having
 
 _WORDS_WITH_VARIANTS = 16  # a record's weightiest; the others must be equal to be explained
 _SHORTEST_CODE = 4  # characters, with a letter among them; digits alone need one more
-_ROMAN_NUMERAL = r"^(?:x{0,2}(?:ii|iii|iv|vi|vii|viii|ix|xi|xv)|xx)$"
+_QUALIFIERS = """
+black white red blue green yellow orange purple pink brown grey gray silver gold navy beige ivory teal
+pro plus mini max ultra lite air xl xxl xs small medium large men mens women womens boys girls left right
+north south east west upper lower junior senior
+""".split()  # noqa: SIM905
 _UNRELATED_SPELLING, _SLIP_SPELLING = 0.55, 0.9  # the share of characters in common
 _SHORTEST_IN_A_COMPOUND = 5
 _SHORTENED = 0.7  # how far an abbreviation, or a part of a compound, explains a word
@@ -37,14 +41,16 @@ class WordClass(IntEnum):
     NUMBERS = 1  # short ones, which are never slips of each other
     CODES = 2
     SIZES = 3
+    QUALIFIERS = 4  # words that tell the members of a family apart, such as colours
 
 
 def word_classes(vocabulary: pa.Array) -> np.ndarray:
     has_digit = having(vocabulary, r"\d")
     shortest_code = np.where(pc.utf8_is_digit(vocabulary), _SHORTEST_CODE + 1, _SHORTEST_CODE)
     classes = np.full(len(vocabulary), WordClass.LETTERS, np.int8)
-    classes[has_digit | having(vocabulary, _ROMAN_NUMERAL)] = WordClass.NUMBERS
+    classes[has_digit] = WordClass.NUMBERS
     classes[has_digit & (np.asarray(pc.utf8_length(vocabulary)) >= shortest_code)] = WordClass.CODES
+    classes[among(vocabulary, _QUALIFIERS)] = WordClass.QUALIFIERS
     classes[having(vocabulary, JOINED_SIZE)] = WordClass.SIZES
     classes[np.asarray(pc.match_substring(vocabulary, ANSWER_MARK))] = WordClass.NUMBERS
     return classes
@@ -92,7 +98,7 @@ class Aligner:
         self._words.eliminate_zeros()  # search keys are no words
         self.placement_parts = np.repeat(parts.dictionary.to_numpy(), 2 * len(WordClass))
         self.placement_classes = np.resize(np.repeat(np.arange(len(WordClass)), 2), len(self.placement_parts))
-        may_vary = np.isin(self.placement_classes, [WordClass.LETTERS, WordClass.CODES])
+        may_vary = np.isin(self.placement_classes, [WordClass.LETTERS, WordClass.CODES, WordClass.QUALIFIERS])
         may_vary[::2] = False
         reach = self.placement_parts.copy()
         for bits in neighbourhoods:
@@ -141,7 +147,9 @@ class Aligner:
     def _likeness(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
         """Of pairs of unequal words: 0 unless one is a variant of the other."""
         likeness = np.zeros(len(one), np.float32)
-        comparable = np.flatnonzero(self.classes[one] == self.classes[other])
+        ours, theirs = self.classes[one], self.classes[other]
+        are_two_qualifiers = (ours == WordClass.QUALIFIERS) & (theirs == WordClass.QUALIFIERS)
+        comparable = np.flatnonzero(((ours == WordClass.CODES) == (theirs == WordClass.CODES)) & ~are_two_qualifiers)
         one, other = one[comparable], other[comparable]
         common = cpdist(self._texts[one], self._texts[other], scorer=LCSseq.similarity, dtype=np.float32)
         lengths = self._lengths[one], self._lengths[other]

@@ -14,11 +14,11 @@ from em_pipeline.records.serialized import Serialized
 MEANINGS = [
     *("given", "middle", "family", "suffix", "sex", "birth", "email", "phone", "identifier"),
     *("organization", "legal_form", "division", "place", "street", "house", "unit"),
-    *("size", "model", "variant", "year", "date", "amount", "code"),
+    *("size", "model", "title", "variant", "year", "date", "amount", "code"),
 ]
 _QUALIFIERS = ["suffix", "unit", "size", "division"]  # for these, it matters that only one record has any
 _OFTEN_MISTYPED = ["given", "family"]  # for these, it matters whether both values are attested
-_TITLES = ["wording", "organization"]
+_TITLES = ["title", "organization"]  # without these, any wording may be the title
 _LENGTH_OF_A_TITLE = 50  # characters; a longer part counts as less of one
 _LONGEST_SEARCHED = 400  # characters of a record, in which the other's words and codes are looked for
 _TINY = 1e-6
@@ -42,6 +42,7 @@ class Comparer:
         rarity, lengths = np.array([values.usual for values in self._parts], np.float32).reshape(-1, 2).T
         self._selectivity = np.exp(rarity - rarity.max(initial=0))[:, None]
         is_title = np.isin(self.meanings, _TITLES)
+        is_title |= (self.meanings == "wording") * (not (self.meanings == "title").any())
         brevity = np.minimum(1, _LENGTH_OF_A_TITLE / (lengths + 1)) ** 2
         self._title_weights = (np.exp(rarity - rarity[is_title].max(initial=0)) * brevity * is_title)[:, None]
 
@@ -87,7 +88,7 @@ class Comparer:
         return features | {"title_filled": np.sqrt(weights.max(axis=0, initial=0))}
 
     def _by_meaning(self, measures: Measures, filled: np.ndarray) -> Columns:
-        features = {}
+        features = {"identifier_is_next": measures.distinct[self.meanings == "identifier"].max(axis=0, initial=0)}
         for meaning in MEANINGS:
             parts = self.meanings == meaning
             similarity = measures.similarity[parts]

@@ -54,6 +54,7 @@ class Measures(NamedTuple):
     spelling: np.ndarray  # the share of characters in common
     inside: np.ndarray  # the same, of the shorter value
     start: np.ndarray  # the share of the shorter value that starts the longer
+    distinct: np.ndarray  # known to be different things, however alike they are spelt
     ratio: np.ndarray  # of the quantities, as a logarithm
 
 
@@ -150,6 +151,7 @@ def _grade(measures: Measures, rows: np.ndarray, values: PartValues, pairs: Diff
     measures.level[rows] = np.where(contained, Level.CONTAINED, levels)
     measures.similarity[rows] = np.maximum(similarity, _CONTAINED_SIMILARITY * contained)
     measures.spelling[rows] = 2 * pairs.common / pairs.lengths.sum(axis=0)
+    measures.distinct[rows] = distinct
     measures.inside[rows] = pairs.common / shorter
     measures.start[rows] = start / shorter
     measures.ratio[rows] = np.nan_to_num(np.subtract(*np.arcsinh(pairs.quantities)))

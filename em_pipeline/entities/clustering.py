@@ -12,8 +12,9 @@ from scipy.sparse.csgraph import connected_components
 
 from em_pipeline.core.pairs import Positions, pair_keys
 
-# Search gives a record only so many neighbours. Past this many a record, a missing pair says nothing.
-_PAIRS_EXPECTED_OF_A_RECORD = 5
+# Search gives a record only so many neighbours, and in a large cluster most of them are its own members. So between two
+# clusters it finds about this many pairs times the root of the smaller one's size, and more missing ones say nothing.
+_PAIRS_EXPECTED = 4
 
 
 def components(count: int, left: np.ndarray, right: np.ndarray) -> Positions:
@@ -46,7 +47,7 @@ def agglomerate(
         total, pairs = np.array([np.bincount(slots, values[apart], len(keys)) for values in (total, pairs)], float)
         ours, theirs = members[one], members[other]
         possible = np.einsum("ps,ps->p", ours @ compared, theirs)
-        expected = _PAIRS_EXPECTED_OF_A_RECORD * np.minimum(ours.sum(axis=1), theirs.sum(axis=1))
+        expected = _PAIRS_EXPECTED * np.sqrt(np.minimum(ours.sum(axis=1), theirs.sum(axis=1)))
         average = total / np.maximum(pairs, np.minimum(possible, expected))
         eligible = np.flatnonzero((average >= threshold) & ~(ours * theirs)[:, exclusive].any(axis=1))
         if not len(eligible):

@@ -3,7 +3,7 @@
 import difflib
 from itertools import combinations
 
-from em_pipeline.records.kinds import KINDS
+from em_pipeline.records.kinds import ANOTHER_PARTY, KINDS
 from em_pipeline.records.kinds.kind import WHOLE
 from em_pipeline.records.sampling import Column
 
@@ -22,6 +22,8 @@ def _key(column: Column) -> str:
 
 
 def _may_pair(one: Column, other: Column) -> bool:
+    if one.sample.is_called(ANOTHER_PARTY) != other.sample.is_called(ANOTHER_PARTY):
+        return False
     if one.kind == other.kind:
         return one.role == other.role
     kinds = {one.kind, other.kind}
@@ -37,7 +39,8 @@ def _likeness(one: Column, other: Column) -> float:
         return 0
     overlap = sum((share * other.word_shares.get(word, 0)) ** 0.5 for word, share in one.word_shares.items())
     names = difflib.SequenceMatcher(None, _key(one), _key(other)).ratio() ** 2
-    return overlap + _WORTH_OF_A_NAME * names + _WORTH_OF_A_KIND * (one.kind == other.kind in _SELDOM_TWICE)
+    are_one_of_a_kind = one.kind == other.kind and one.kind in _SELDOM_TWICE
+    return overlap + _WORTH_OF_A_NAME * names + _WORTH_OF_A_KIND * are_one_of_a_kind
 
 
 def pair_up(groups: list[Group], free: list[Column]) -> list[Group]:

@@ -17,7 +17,7 @@ from em_pipeline.records.text import arrow_strings, split
 
 _DATES = {"birth", "date"}
 _PERSONAL = {*_DATES, "phone", "email", "identifier"}  # meanings whose values are evenly spread
-_NAMING = {"given", "family", "organization", "wording", "street"}
+_NAMING = {"given", "family", "organization", "title", "wording", "street"}
 _ROWS_SAMPLED = 10_000  # of each source
 _FEWEST_HOLDERS = 8
 _TIMES_THE_USUAL = 6

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
@@ -124,6 +125,15 @@ def _declared_group(name: str, declared: FieldSettings, columns: list[Column]) -
     return group
 
 
+def _refuse_columns_used_twice(declared: dict[str, Group]) -> None:
+    for (one, ours), (other, theirs) in combinations(declared.items(), 2):
+        for column in (column for column in ours if column in theirs):
+            raise PipelineError(
+                f"pipeline.yaml, matching.fields: {one} and {other} both use {column.source}.{column.name}. "
+                "A column can be in one field only."
+            )
+
+
 def _named(groups: list[Group], declared: dict[str, Group]) -> dict[str, Group]:
     named: dict[str, Group] = {}
     for group in groups:
@@ -141,6 +151,25 @@ def _own_name(group: Group) -> str:
     return " + ".join(column.name for column in group if column.source == source)
 
 
+def _counterparts(columns: list[Column], declared: dict[str, Group], settings: MatchingSettings) -> dict[str, Group]:
+    """A field whose columns the user listed is complete. One that only sets a kind may still find counterparts."""
+    given = {name: group for name, group in declared.items() if not is_composite(group)}
+    placed = {column for group in given.values() for column in group}
+    complete = {column for name, group in given.items() if settings.fields[name].columns for column in group}
+    groups = [list(group) for group in given.values()] + [[column] for column in columns if column not in placed]
+    return _named(pair_up(groups, [column for column in columns if column not in complete]), given)
+
+
+def _field_groups(counterparts: list[Group], declared: dict[str, Group], settings: MatchingSettings) -> list[Group]:
+    """Columns are joined into larger fields, except where the user has given a field's columns or kind."""
+    listed = [group for name, group in declared.items() if settings.fields[name].columns]
+    in_a_list = {column for group in listed for column in group}
+    of_a_given_kind = {column for name, group in declared.items() if settings.fields[name].kind for column in group}
+    rest = [kept for group in counterparts if (kept := [column for column in group if column not in in_a_list])]
+    fixed = [group for group in rest if of_a_given_kind.intersection(group)]
+    return [*listed, *fixed, *compose([group for group in rest if group not in fixed])]
+
+
 def infer_schema(records: Records, settings: MatchingSettings) -> Schema:
     columns = sample_columns(records, settings.ignore)
     for source in settings.duplicates.keys() - records.sources:
@@ -149,21 +178,11 @@ def infer_schema(records: Records, settings: MatchingSettings) -> Schema:
             f"The sources are: {', '.join(records.sources)}."
         )
     declared = {name: _declared_group(name, field, columns) for name, field in settings.fields.items()}
-    single = {name: group for name, group in declared.items() if not is_composite(group)}
-    taken = {column for group in single.values() for column in group}
-    # A field whose columns the user listed is complete. One that only sets a kind may still find counterparts.
-    listed = {name: group for name, group in declared.items() if settings.fields[name].columns}
-    closed = {column for group in listed.values() for column in group}
-    groups = [list(group) for group in single.values()] + [[column] for column in columns if column not in taken]
-    counterparts = pair_up(groups, [column for column in columns if column not in closed & taken])
-
-    rest = [kept for group in counterparts if (kept := [column for column in group if column not in closed])]
-    retyped = {column for name, group in declared.items() if settings.fields[name].kind for column in group}
-    alone = [group for group in rest if retyped.intersection(group)]
-    composed = compose([group for group in rest if not retyped.intersection(group)])
-    fields = [
-        _field(name, group, settings.fields.get(name, FieldSettings()))
-        for name, group in _named([*listed.values(), *alone, *composed], declared).items()
-    ]
-    paired = {name: {c.source: c.name for c in group} for name, group in _named(counterparts, single).items()}
-    return Schema(fields=with_defaults(fields, records), counterparts=paired)
+    _refuse_columns_used_twice(declared)
+    counterparts = _counterparts(columns, declared, settings)
+    groups = _named(_field_groups(list(counterparts.values()), declared, settings), declared)
+    fields = [_field(name, group, settings.fields.get(name, FieldSettings())) for name, group in groups.items()]
+    return Schema(
+        fields=with_defaults(fields, records),
+        counterparts={name: {column.source: column.name for column in group} for name, group in counterparts.items()},
+    )

@@ -1,17 +1,20 @@
-"""One spelling for what free text holds: sizes, dates, durations, initials and the remains of HTML.
+"""One spelling for what free text holds: sizes, numerals, dates, durations, initials and the remains of HTML.
 
 "1 kg" and "1000g" both become "1000-g", and "I.B.M." and "I B M" both "ibm".
 """
 
 import html
+import math
 import re
+from fractions import Fraction
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import constants
 
 from em_pipeline.records import dates
-from em_pipeline.records.text import clean, rewritten
+from em_pipeline.records.text import clean, respelt, rewritten
 
 _GRAMS_IN_A_KILO = 1 / constants.gram
 _MILLILITRES_IN_A_CUBIC_METRE = 1e6
@@ -43,25 +46,49 @@ _UNITS = {
     for spelling in spellings.split()
 }
 _UNIT_WORDS = "|".join(unit for unit in _UNITS if unit.isalpha())
-_WRITTEN_SIZE = rf'(?i)(^|[\s(/,]|\dx)(\d+(?:\.\d+|,\d\d?)?)[ -]?((?:{_UNIT_WORDS})\b|")'
+_WRITTEN_SIZE = rf'(?i)(^|[\s(/,]|\dx)(1/[2348]|\d{{1,9}}(?:\.\d{{1,9}}|,\d\d?)?)[ -]?((?:{_UNIT_WORDS})\b|")'
+# Other ways to write a size, with the usual way.
+_REPHRASED = {
+    r"\b([1-9]\d{0,2}),(\d{3})\b": r"\1\2",
+    r"(?i)\bfl\.? ?oz\b": "oz",
+    r"(?i)\b(?:pack|case|box) of (\d+)": r"\1 pk",
+    r"(?i)\b(\d+) ?x ?(\d[\d.]* ?(?:oz|ml|cl|l|g|kg)\b)": r"\1 pk \2",
+}
 _UNIT_NAMES = "|".join(sorted({unit for unit, _ in _UNITS.values()}))
 SIZE = rf"\b\d+(?:-\d+)?-(?:{_UNIT_NAMES})\b"  # in clean text
 JOINED_SIZE = rf"^\d+(?:{_UNIT_NAMES})$"  # as one word
 _DURATION = r"\b(\d\d?):([0-5]\d)\b"
 _INITIALS = r"(^| )([a-z](?:[ -][a-z])+)( |$)"
 _HTML_ENTITY = r"&#?\w+;"
-_SIGNIFICANT_DIGITS = 4
+_SIGNIFICANT_DIGITS = 3  # of an amount in pounds or gallons, as labels round it
+_NUMERALS = {
+    word: str(number)
+    for words in (
+        "- ii iii iv - vi vii viii ix - xi xii xiii xiv xv xvi",
+        "one two three four five six seven eight nine ten",
+        "first second third fourth fifth sixth seventh eighth ninth tenth",
+        "1st 2nd 3rd 4th 5th 6th 7th 8th 9th 10th",
+    )
+    for number, word in enumerate(words.split(), 1)
+}
+_LETTER_NUMERALS = {"i": "1", "v": "5", "x": "10"}
+_LETTER_NUMERAL = r"(\w\w\w )([ivx])($| of )"  # elsewhere such a letter is an initial, or a word
 
 
 def _size(match: re.Match[str]) -> str:
     unit, factor = _UNITS.get(match[3].lower(), (match[3], 1))
-    amount = float(match[2].replace(",", ".")) * factor
-    before = match[1].replace("x", " x").replace("X", " x")
-    return f"{before} {float(f'{amount:.{_SIGNIFICANT_DIGITS}g}'):g}-{unit} "
+    amount = float(Fraction(match[2].replace(",", "."))) * factor
+    is_metric = factor == 10 ** round(math.log10(factor))
+    digits = np.format_float_positional(amount, 10 if is_metric else _SIGNIFICANT_DIGITS, fractional=False, trim="-")
+    return f"{match[1].lower().replace('x', ' x')} {digits}-{unit} "
 
 
 def _seconds(match: re.Match[str]) -> str:
     return str(60 * int(match[1]) + int(match[2]))
+
+
+def _numeral(match: re.Match[str]) -> str:
+    return match[1] + _LETTER_NUMERALS[match[2]] + match[3]
 
 
 def _acronym(match: re.Match[str]) -> str:
@@ -76,6 +103,9 @@ def prose(values: pa.Array) -> pa.Array:
     """Clean text, with a date or a duration in it spelt as it would be in a column of its own."""
     values = pc.replace_substring(unescaped(values), "&", " and ")
     values = rewritten(values, _DURATION, _seconds)
+    for pattern, usual in _REPHRASED.items():
+        values = pc.replace_substring_regex(values, pattern, usual)
     values = rewritten(values, _WRITTEN_SIZE, _size)
     text = rewritten(clean(values), dates.IN_TEXT, dates.words_in_text)
+    text = rewritten(respelt(text, _NUMERALS), _LETTER_NUMERAL, _numeral)
     return rewritten(text, _INITIALS, _acronym)

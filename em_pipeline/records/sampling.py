@@ -1,7 +1,7 @@
 """A sample of each column that is evidence, with the kind that it seems to be."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
@@ -9,11 +9,14 @@ import pandas as pd
 from em_pipeline.config.matching import KindName
 from em_pipeline.core.errors import PipelineError, suggestion
 from em_pipeline.records.kinds import recognise
-from em_pipeline.records.kinds.kind import Sample, header_words
+from em_pipeline.records.kinds.kind import WHOLE, Sample, header_words
+from em_pipeline.records.kinds.person import FAMILY, GIVEN, MIDDLE
 from em_pipeline.records.table import Records
 from em_pipeline.records.text import are_placeholders, arrow_strings, clean, spaced
 
 _SAMPLE_SIZE = 2000
+_NAME_HEADERS = "^(?:name|nom|naam|nombre|nome|customer|client)$"
+_MOST_SPACES = 1.2  # in a family name, on average
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +58,32 @@ def _columns_of(source: str, table: pd.DataFrame) -> list[Column]:
         values = values.filter(~are_placeholders(values, clean(values)))
         sample = Sample(source, str(name), values, headers, distinct_rows)
         columns.append(Column(sample, *recognise(sample)))
-    return columns
+    return _with_family_name(columns)
+
+
+def _roles_in_names(columns: list[Column]) -> set[str]:
+    return {column.role for column in columns if column.kind == "person"}
+
+
+def _as_name(columns: list[Column], chosen: list[Column], role: str) -> list[Column]:
+    """The first of the chosen columns becomes part of a person's name."""
+    return [replace(column, kind="person", role=role) if column in chosen[:1] else column for column in columns]
+
+
+def _with_family_name(columns: list[Column]) -> list[Column]:
+    """Beside a given name, a column of single words is the family's, whatever it is called."""
+    if _roles_in_names(columns) - {MIDDLE} != {GIVEN}:
+        return columns
+    at = next(at for at, column in enumerate(columns) if column.role == GIVEN)
+    beside = [*columns[at + 1 : at + 2], *columns[max(at - 1, 0) : at]]
+    words = [column for column in beside if column.kind == "name" and column.sample.mean_count(" ") < _MOST_SPACES]
+    return _as_name(columns, sorted(words, key=lambda column: not column.sample.is_called(_NAME_HEADERS)), FAMILY)
+
+
+def _with_full_name(columns: list[Column]) -> list[Column]:
+    """Where other sources have people's names, a column called "name" has them too."""
+    named = [column for column in columns if column.kind == "name" and column.sample.is_called(_NAME_HEADERS)]
+    return columns if _roles_in_names(columns) else _as_name(columns, named, WHOLE)
 
 
 def sample_columns(records: Records, ignored: list[str]) -> list[Column]:
@@ -64,10 +92,12 @@ def sample_columns(records: Records, ignored: list[str]) -> list[Column]:
     for column in ignored:
         if column not in known:
             raise no_such_column("ignore", column, sorted(known))
-    columns = []
+    by_source = []
     for source, table in tables:
         kept = [name for name in table if name not in ignored and f"{source}.{name}" not in ignored]
         if not kept:
             raise PipelineError(f"Source {source!r} has no column to compare: it holds only ids and ignored columns.")
-        columns += _columns_of(source, table[kept])
-    return columns
+        by_source.append(_columns_of(source, table[kept]))
+    if any(_roles_in_names(columns) >= {GIVEN, FAMILY} for columns in by_source):
+        by_source = [*map(_with_full_name, by_source)]
+    return [column for columns in by_source for column in columns]

@@ -78,9 +78,9 @@ class Calibration(BaseModel):
         ]
         # A split or a join saves many answers about the same records, and is one judgement.
         answers_of = np.bincount(np.append(left, right))
-        say = 1 / np.maximum(answers_of[left], answers_of[right])
+        influence = 1 / np.maximum(answers_of[left], answers_of[right])
         shift, slope, by_feature, by_level, word_weights = fit_blocks(
-            blocks, evidence.known[answered], say, log_odds[answered]
+            blocks, evidence.known[answered], influence, log_odds[answered]
         )
         return cls(
             shift=shift.item() - by_level @ usual_levels.ravel(),

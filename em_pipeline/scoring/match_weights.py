@@ -100,20 +100,23 @@ class MatchWeights(BaseModel):
     differ_together: list[list[float]] = []  # among matches
     usual_total: float = 0  # the mean and spread of a match's total weight
     spread: float = 1
+    slipping: float = 0  # the share of matches' values that are a slip apart: in tidy data, a difference says more
     # Where plain EM ends, which takes the parts to be independent but is not swayed by the beliefs.
     converged_log_m: list[list[float]] = []
     converged_prior: float = 0  # the log-odds that any two records match
 
     @classmethod
     def fit(
-        cls, pairs: Columns, beliefs: np.ndarray, say: np.ndarray, random_levels: np.ndarray, possible: float
+        cls, pairs: Columns, beliefs: np.ndarray, influence: np.ndarray, random_levels: np.ndarray, possible: float
     ) -> Self:
-        """`pairs` are a sample of the candidates among so many `possible` pairs. `say` is how much each of them counts
-        as an example, from 0 to 1."""
-        levels, as_matches = pairs["levels"], say * beliefs**2
+        """`pairs` are a sample of the candidates among so many `possible` pairs. `influence` is how much each of them
+        counts as an example, from 0 to 1."""
+        levels, as_matches = pairs["levels"], influence * beliefs**2
         indicators = level_indicators(levels)
         used = indicators.any(axis=0)
-        solved = fit_logistic(np.hstack([indicators[:, used], _continuous(pairs)], dtype="f"), beliefs, _RIDGE, say)
+        solved = fit_logistic(
+            np.hstack([indicators[:, used], _continuous(pairs)], dtype="f"), beliefs, _RIDGE, influence
+        )
         level_coefficients = np.zeros((levels.shape[1], len(Level)))
         level_coefficients[used] = solved[: used.sum()]
         fitted = cls(
@@ -125,18 +128,20 @@ class MatchWeights(BaseModel):
         )
         by_part = fitted.by_part(pairs)
         fitted.agree_together = _dependence(by_part > 0, 1 - beliefs)
-        fitted.differ_together = _dependence(by_part < 0, say * beliefs)
+        fitted.differ_together = _dependence(by_part < 0, influence * beliefs)
         totals, shares = by_part.sum(axis=1), as_matches / (fitted.matches + 1e-6)
         fitted.usual_total = float(shares @ totals)
         fitted.spread = float(np.sqrt(shares @ (totals - fitted.usual_total) ** 2 + _LEAST_VARIANCE))
-        fitted._converge(pairs, beliefs, say, possible)
+        slips = np.isin(levels, [Level.VERY_ALIKE, Level.NEARLY_EQUAL]).sum(axis=1)
+        fitted.slipping = float(shares @ (slips / np.maximum((levels > Level.ELSEWHERE).sum(axis=1), 1))) ** 0.5
+        fitted._converge(pairs, beliefs, influence, possible)
         return fitted
 
-    def _converge(self, pairs: Columns, beliefs: np.ndarray, say: np.ndarray, possible: float) -> None:
+    def _converge(self, pairs: Columns, beliefs: np.ndarray, influence: np.ndarray, possible: float) -> None:
         log_u = self._log_u(pairs)
         for _ in range(_EM_STEPS):
-            self.converged_log_m = _log_shares(pairs["levels"], say * beliefs, _PRIOR_MATCHES)
-            self.converged_prior = float(np.log((say @ beliefs + 1) / (possible + 2)))
+            self.converged_log_m = _log_shares(pairs["levels"], influence * beliefs, _PRIOR_MATCHES)
+            self.converged_prior = float(np.log((influence @ beliefs + 1) / (possible + 2)))
             beliefs = expit(self._converged(pairs["levels"], log_u))
 
     def _converged(self, levels: np.ndarray, log_u: np.ndarray) -> np.ndarray:
@@ -179,5 +184,6 @@ class MatchWeights(BaseModel):
             "weight_of_best": weights.max(axis=1, initial=0) / identifying,
             **{f"weight_of_{name}": np.arcsinh(by_meaning[:, n] / 3) for n, name in enumerate(_WEIGHED_MEANINGS)},
             "rarest_disagreement": rarest_disagreement,
+            "matches_slipping": np.full(len(total), self.slipping, np.float32),
             "weights_support": np.full(len(total), self.matches / (self.matches + _ENOUGH_MATCHES), np.float32),
         }

@@ -16,13 +16,14 @@ from scipy.special import expit
 from em_pipeline.core.sharding import Columns, Held
 from em_pipeline.scoring import decoys
 from em_pipeline.scoring.competition import Competition, Odds, Standings, weaker_first
+from em_pipeline.scoring.decisive import held_down
 from em_pipeline.scoring.decoys import Decoys
 from em_pipeline.scoring.match_weights import SUREST_REGRESSION, MatchWeights
 from em_pipeline.scoring.network import Network
 from em_pipeline.scoring.population import Population
 
 _PAIRS_FITTED = 20_000
-_NOT_FEATURES = {"left", "right", "known"}
+NOT_FEATURES = {"left", "right", "known", "identifier_is_next"}
 _SUREST = 8  # log-odds
 _WIDEST_LIKENESS = 12  # log-odds, either way
 _FEW_RECORDS = 5  # are imagined, so that shares in a tiny table stay near nothing
@@ -50,7 +51,11 @@ class Evidence:
 
     def likeness(self, network: Network) -> np.ndarray:
         """Log-odds for each pair by itself, whatever its rivals."""
-        return self.features.map(lambda pairs: {"odds": network.log_odds(pairs)}, [], "Judging pairs")["odds"]
+
+        def judge(pairs: Columns) -> Columns:
+            return {"odds": held_down(network.log_odds(pairs), pairs)}
+
+        return self.features.map(judge, [], "Judging pairs")["odds"]
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,10 @@ def _graded(values: np.ndarray, widest: float) -> np.ndarray:
     return np.clip(values / (2 * widest) + 0.5, 0, 1, dtype=np.float32)
 
 
+def _ungraded(grades: np.ndarray, widest: float) -> np.ndarray:
+    return (2 * grades - 1) * widest
+
+
 @dataclass(frozen=True)
 class Rivals:
     """How each record's candidates stand by three measures, none of which knows of competition."""
@@ -96,14 +105,14 @@ class Rivals:
         return cls(standings, {name: competition.odds(values) for name, values in measures.items()})
 
 
-def _say(pairs: Columns, beliefs: np.ndarray, standings: Standings) -> np.ndarray:
+def _influence(pairs: Columns, beliefs: np.ndarray, standings: Standings) -> np.ndarray:
     """How much each pair may teach. A crowd of look-alikes counts as its records do, not as all its pairs, and exact
     copies count no more than the other matches together: neither shows what an ordinary match looks like."""
     others = standings.of(pairs["left"], pairs["right"], beliefs)["total"].min(axis=0)
-    say = 1 / (1 + beliefs * others)
+    influence = 1 / (1 + beliefs * others)
     exact = pairs["explained_less"] > 0.999
-    copies, inexact = (say @ (beliefs * rows) for rows in (exact, ~exact))
-    return np.where(exact, say * min(1, (inexact + 1) / (copies + 1)), say).astype(np.float32)
+    copies, inexact = (influence @ (beliefs * rows) for rows in (exact, ~exact))
+    return np.where(exact, influence * min(1, (inexact + 1) / (copies + 1)), influence).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -123,13 +132,13 @@ class Round:
         rows[:: len(rows) // _PAIRS_FITTED + 1] = True
         sample = evidence.features.sample(rows)
         possible = rows.mean() * population.pairs if len(rows) else 0
-        say = _say(sample, beliefs[rows], believed)
-        weights = MatchWeights.fit(sample, beliefs[rows], say, population.random_levels, possible)
+        influence = _influence(sample, beliefs[rows], believed)
+        weights = MatchWeights.fit(sample, beliefs[rows], influence, population.random_levels, possible)
         rivals = Rivals.of(evidence, weights, start.likeness)
         # The regression knows nothing of competition, so it can say whether second-best candidates look like matches.
         grades = rivals.standings["regression"].best
-        seeming = expit((2 * grades - 1) * SUREST_REGRESSION) * (grades > 0)
-        first, second = (believed.sources.by_direction(place) for place in seeming.T)
+        by_regression = expit(_ungraded(grades, SUREST_REGRESSION)) * (grades > 0)
+        first, second = (believed.sources.by_direction(place) for place in by_regression.T)
         own, partners = np.repeat(sizes, len(sizes)), np.tile(sizes, len(sizes))
         matched = believed.sources.by_direction(np.minimum(believed.total, 1))
         adaptation = Adaptation(
@@ -153,8 +162,8 @@ class Round:
     def log_odds(self, network: Network) -> np.ndarray:
         features_of = self.features_of  # workers get this, and not the whole round
 
-        def score(*shard: Columns | np.ndarray) -> Columns:
-            return {"log_odds": network.log_odds(features_of(*shard))}
+        def score(pairs: Columns, *arrays: np.ndarray) -> Columns:
+            return {"log_odds": held_down(network.log_odds(features_of(pairs, *arrays)), pairs)}
 
         return self.evidence.features.map(score, self.arrays, "Scoring pairs")["log_odds"]
 
@@ -192,7 +201,7 @@ class Round:
                 "size_ratio": np.tanh(np.array(adaptation.size_ratios, np.float32) / 2)[directions],
             }
             return {
-                **{name: values for name, values in pairs.items() if values.ndim == 1 and name not in _NOT_FEATURES},
+                **{name: values for name, values in pairs.items() if values.ndim == 1 and name not in NOT_FEATURES},
                 **adaptation.weights.features(pairs, by_part, identifying, meanings),
                 **weaker_first(sides, -among_decoys["rival"]),
                 **neighbours.of(*ends, beliefs),

@@ -24,6 +24,7 @@ from em_pipeline.scoring.teaching import Teaching
 
 # A source has duplicates when this share of the records that match in it match more than one of its records.
 _SHARE_WITH_DUPLICATES = 0.03
+_CHANCE_OF_A_WIDER_MEANING = 0.015
 
 
 class Scorer(BaseModel):
@@ -138,6 +139,12 @@ def score_pairs(
     return candidate_scores(serialized, candidates, screening.pairs[rows], expit(log_odds))
 
 
+def _hedged(log_odds: np.ndarray, screened: np.ndarray) -> np.ndarray:
+    """The user may mean more by "same" than the prior does, a household for instance. So a pair that stands far above
+    its rivals keeps a small chance, which is enough for review to ask about it."""
+    return np.maximum(log_odds, np.log(_CHANCE_OF_A_WIDER_MEANING * expit(screened) + 1e-9))
+
+
 def _rounds(
     prior: Prior, evidence: Evidence, screened: np.ndarray, round_of: Callable[[int, Beliefs, bool], Round]
 ) -> tuple[Round, np.ndarray]:
@@ -146,4 +153,4 @@ def _rounds(
     for number, network in enumerate(prior.rounds):
         latest = round_of(number, beliefs, number == ROUNDS - 1)
         beliefs = Beliefs(beliefs.likeness, latest.log_odds(network))
-    return latest, beliefs.earlier
+    return latest, _hedged(beliefs.earlier, screened)

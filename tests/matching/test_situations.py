@@ -1,5 +1,7 @@
 """Everyday situations come out right with no labels and no settings, and a few answers teach what "same" means."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -8,15 +10,9 @@ from tests import situations
 from tests.library import f1, labels_of, mistyped, people, records_of, resolve
 
 SITUATIONS = [
-    *(
-        "twins",
-        "couples",
-        "fathers_and_sons",
-        "a_default_birth_date_in_care_homes",
-        "nicknames",
-    ),
-    *("other_scripts", "flats", "pack_sizes", "legal_forms", "acronyms", "near_amounts_and_dates"),
-    *("a_crowd_of_junk", "many_exact_copies"),
+    *("twins", "couples", "fathers_and_sons", "a_default_birth_date_in_care_homes", "nicknames", "split_columns"),
+    *("other_scripts", "flats", "pack_sizes", "editions", "legal_forms", "acronyms", "near_amounts_and_dates"),
+    *("a_crowd_of_junk", "many_exact_copies", "sequels", "monthly_invoices", "colleagues"),
 ]
 
 
@@ -36,6 +32,16 @@ def test_strangers_who_give_the_same_answers_are_not_one_person():
         )
     )
     assert len(result.matches) < 30  # about 3,000 pairs agree on everything
+
+
+def test_an_entity_far_larger_than_any_neighbourhood_is_whole():
+    """Its records name many departments, and share only the institution."""
+    draw, strangers = random.Random(0), people(900)
+    departments = [f"Department of {person['name']}" for person in strangers[:400]]
+    rows = [f"{draw.choice(departments)}, University of Tavemouth, Tavemouth" for _ in range(600)]
+    rows += [f"{draw.choice(departments)}, {person['name']} College, {person['town']}" for person in strangers]
+    largest = max(resolve(records_of(a={"affiliation": rows})).entities, key=len)
+    assert f1(largest, {f"a{n}" for n in range(600)}) > 0.97
 
 
 def answered(records, truth, sheets, size=25):

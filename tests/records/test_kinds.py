@@ -54,7 +54,12 @@ def level(kind, one, other, part=0):
         ("organization", ["Marsh & Sons Pty Ltd", "Marsh and Sons Proprietary Limited", "Marsh &amp; Sons P/L"]),
         ("address", ["Flat 9A, 14 Quay Street", "14 QUAY ST APT 9a", "14 Quay St. #9-A"]),
         ("product", ["Oats 1.5kg", "OATS 1500 g", "Oats 1,5 KG"]),
-        ("product", ["Tea 1 lb", "Tea 16oz"]),
+        ("product", ["Tea 1/2 lb", "Tea 8oz", "Tea 227 g"]),
+        ("product", ["Zinc 1,000 mg", "Zinc 1g"]),
+        ("product", ["Cola 6 x 330ml", "Cola pack of 6 33 cl", "Cola 6-pack 330 ml"]),
+        ("name", ["Rocky V", "Rocky 5", "Rocky Five"]),
+        ("phone", ["415 555 0100, 415 555 0199", "+1 415 555 0100 / +1 415 555 0199"]),
+        ("person", ["Ann Lee", "Ann Lee, MD", "Ann Lee PhD"]),
         ("text", ["Live, 7-May-13, 3:46", "live May 7, 2013 226"]),
     ],
 )

@@ -44,6 +44,7 @@ def test_settings_override_pairing_and_kind_and_ignore_columns(records):
         ({"ignore": ["stret"]}, "matching.ignore: there is no column 'stret'. Did you mean `street`"),
         ({"fields": {"x": {"columns": {"a": "dob"}}}}, "matching.fields.x.columns: there is no column 'a.dob'"),
         ({"fields": {"nmae": {"kind": "text"}}}, "matching.fields: there is no column 'nmae'"),
+        ({"fields": {"town": {}, "x": {"columns": {"a": "town"}}}}, "town and x both use a.town"),
         ({"duplicates": {"c": True}}, "matching.duplicates: there is no source 'c'"),
         ({"ignore": list(RENAMED)}, "Source 'a' has no column to compare"),
     ],
@@ -81,6 +82,27 @@ def test_fields_of_several_columns_are_found_and_read_as_their_counterparts_are(
     assert {"b": "name"} in serialized.schema.counterparts.values()  # no golden name is half of one
 
 
+def test_another_person_or_address_in_the_row_is_a_field_of_its_own():
+    rows = [in_pieces(person) for person in people(200)]
+    own = pd.DataFrame(rows)[["first_name", "last_name", "mobile"]]
+    own = own.join(own[::-1].reset_index(drop=True).add_prefix("kin_"))
+    streets = [person["street"] for person in people(200)]
+    own = own.assign(billing_address=streets, shipping_address=streets[::-1])
+    other = {"name": own["first_name"] + " " + own["last_name"], "phone": own["mobile"], "address": streets}
+    found = fields(records_of(a=own, b=other))
+    shared = [field.columns["a"] for field in found.values() if "b" in field.columns]
+    assert shared == [["first_name", "last_name"], ["mobile"], ["billing_address"]]
+
+
+def test_a_bare_year_or_month_is_a_shorter_form_of_a_date():
+    dates = {"birth_date": ["18410704", "1845----", "18360112"]}
+    pieces = {"birth_year": ["1841", "1845", "1836"], "birth_month": ["JUL", "", "01"]}
+    assert serialized_of(records_of(a=dates, b=pieces)).texts.tolist() == [
+        *("1841 0704", "1845", "1836 0112"),
+        *("1841 07", "1845", "1836 01"),
+    ]
+
+
 def test_columns_can_be_listed():
     records = records_of(a={"x": ["Zhu"], "y": ["Wei"], "z": ["1"]}, b={"who": ["Wei Zhu"], "z": ["1"]})
     serialized = serialized_of(records, fields={"name": {"kind": "person", "columns": {"a": ["y", "x"], "b": "who"}}})
@@ -104,6 +126,8 @@ def test_declared_blanks_hold_in_every_spelling():
 
 def test_a_script_is_transliterated_only_beside_latin():
     assert serialized_of(records_of(a={"x": ["Москва"]}, b={"x": ["Moskva"]})).texts.tolist() == ["moskva"] * 2
+    both = records_of(a={"full_name": ["吴丽勇"]}, b={"full_name": ["Liyong Wu"]})
+    assert serialized_of(both).texts.tolist() == ["liyong wu"] * 2
     assert serialized_of(records_of(a={"x": ["张伟", "章薇"]})).texts.tolist() == ["张 伟", "章 薇"]
 
 

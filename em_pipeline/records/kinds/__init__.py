@@ -34,8 +34,12 @@ KINDS: dict[KindName, Kind] = {
     "code": Code(),
     "name": Name(),
 }
+# A next of kin's name and phone say little of who the record is.
+ANOTHER_PARTY = "kin|spouse|guardian|parent|emergency|mother|father|doctor|gp|manager|agent|director|referrer"
+_PLAIN: list[KindName] = ["category", "number", "text", "code", "name"]
 
 
 def recognise(column: Sample) -> tuple[KindName, str]:
     """The column's kind, and its role in a field of that kind."""
-    return next((name, role) for name, kind in KINDS.items() if (role := kind.role(column)))
+    kinds = {name: KINDS[name] for name in _PLAIN} if column.is_called(ANOTHER_PARTY) else KINDS
+    return next((name, role) for name, kind in kinds.items() if (role := kind.role(column)))

@@ -13,7 +13,7 @@ _HEADERS = {
     HOUSE: r"(?:house|street|building) ?(?:no|nr|num|number)|^house$|hausnummer|huisnummer",
     UNIT: r"^(?:flat|apartment|apt|suite)(?: (?:no|nr|num|number))?$",
 }
-_LINE_HEADERS = "address|addr|street|road|strasse|adresse|direccion|indirizzo|rue|calle|straat"
+_LINE_HEADERS = "address|addr|street|road|strasse|adresse|direccion|indirizzo|rue|calle|straat|anschrift|adres"
 _SHORT_FORMS = {
     word: short
     for short, words in {
@@ -47,8 +47,9 @@ _SHORT_FORMS = {
     for word in words.split()
 }
 _NUMBER_AND_STREET = r"\d.* (?:street|st|road|rd|avenue|ave|lane|ln|drive|dr|court|ct|place|way|blvd|close)\b"
-_UNIT_WORDS = "flat|apartment|apt|unit|suite|ste|room|rm"
+_UNIT_WORDS = "flat|apartment|apt|unit|suite|ste|room|rm|whg|wohnung|appt|appartement|apto|piso"
 _UNIT = rf"\b(?:(?:{_UNIT_WORDS})[ -])+(?:no )?(?P<it>\d+(?:-?[a-z])?|[a-z](?:-?\d+)?)\b"
+_ONLY_A_POSTCODE = r"^\D* \d{5}$"
 _HOUSE = r"(?:^| )(?P<it>\d+(?:-?[a-z])?(?:-\d+[a-z]?)?)(?: |$)"
 _MOST_WORDS = 14
 _SHORTEST_MISTYPED = 3  # digits; between shorter numbers, one in common means nothing
@@ -95,9 +96,12 @@ class Address(Kind):
         units = extracted(line, _UNIT)
         has_unit = having(units, ".")
         line = pc.replace_with_mask(line, has_unit, without(line.filter(has_unit), _UNIT, most=1))
+        is_unnumbered = having(line, _ONLY_A_POSTCODE)
+        streets = pc.if_else(is_unnumbered, line, without(line, _HOUSE, most=1))
+        houses = pc.if_else(is_unnumbered, "", extracted(line, _HOUSE))
         return {
-            STREET: Values(respelt(without(line, _HOUSE, most=1), _SHORT_FORMS)),
-            HOUSE: Values(pc.replace_substring_regex(extracted(line, _HOUSE), r"-([a-z])", r"\1")),
+            STREET: Values(respelt(streets, _SHORT_FORMS)),
+            HOUSE: Values(pc.replace_substring_regex(houses, r"-([a-z])", r"\1")),
             UNIT: Values(pc.replace_substring(units, "-", "")),
         }
 

@@ -20,6 +20,7 @@ from em_pipeline.records.text import clean, joined
 
 _LONGEST_SPACED = 7  # characters of a code that may have spaces among its letters, as a postcode does
 _SHORTEST_IDENTIFIER = 6
+_NEXT_FEW = 12
 _POSTCODES = r"zip\w*|post ?code|postal|plz|cep"
 
 
@@ -49,3 +50,11 @@ class Code(Kind):
 
     def similarity(self, part: str, pairs: Differing) -> np.ndarray:
         return pairs.spelling
+
+    def are_distinct(self, part: str, pairs: Differing) -> np.ndarray:
+        """Codes are handed out in turn, so the next few belong to something else."""
+        texts = (pa.array(side, pa.large_string()) for side in (pairs.one, pairs.other))
+        one, other = (pc.extract_regex(side, r"^(?P<stem>.*?)(?P<count>\d{1,4})$") for side in texts)
+        gap = pc.abs(pc.subtract(*(pc.struct_field(side, "count").cast(pa.int64()) for side in (one, other))))
+        same_stem = pc.equal(pc.struct_field(one, "stem"), pc.struct_field(other, "stem"))
+        return np.asarray(pc.and_(same_stem, pc.less_equal(gap, _NEXT_FEW)).fill_null(False))

@@ -18,6 +18,7 @@ _PIECES = {  # what the header and the values of each look like
     YEAR: (r"\w*year|yy|yyyy|yr|\w?y|dob ?y", r"^[12]\d{3}$"),
 }
 _BIRTH_HEADERS = r"\w*birth\w*|dob|born|geb\w*|naissance|nacimiento|b[dmy]"
+_BARE_YEAR = r"^[12]\d{3}$"
 _BAND = 8  # days
 _DECADES = 2.5  # of days, between unrelated dates and neighbouring ones
 _SWAPPED_SIMILARITY = 0.8
@@ -34,9 +35,9 @@ def _from_pieces(cells: list[Cell]) -> pa.Array:
     """As `dates.date_words` spells them, whether or not there is such a day."""
     pieces = {cell.role: clean(cell.values) for cell in cells}
     named = pc.index_in(pc.utf8_slice_codeunits(pieces[MONTH], 0, 3), pa.array(dates.MONTHS, pa.large_string()))
-    month = pc.coalesce(pc.add(named, 1).cast(pa.large_string()), pieces[MONTH])
-    day_in_year = joined([pc.utf8_lpad(piece, 2, "0") for piece in (month, pieces[DAY])], "")
-    return joined([pieces[YEAR], pc.if_else(pc.equal(day_in_year, "0000"), "", day_in_year)], "-")
+    pieces[MONTH] = pc.coalesce(pc.add(named, 1).cast(pa.large_string()), pieces[MONTH])
+    day_in_year = joined([pc.utf8_lpad(pieces[role], 2, "0") for role in (MONTH, DAY) if role in pieces], "")
+    return joined([pieces[YEAR], pc.replace_substring_regex(day_in_year, "^0+$", "")], "-")
 
 
 class Date(Kind):
@@ -45,7 +46,8 @@ class Date(Kind):
     def role(self, column: Sample) -> str | None:
         if column.share(r"\d") < MOST:
             return None
-        return WHOLE if np.isnat(dates.read_dates(column.cleaned, dates.FORMATS[0])).mean() <= 1 - MOST else None
+        whole = 1 - np.isnat(dates.read_dates(column.cleaned, dates.FORMATS[0])).mean()
+        return WHOLE if whole >= 1 - MOST and whole + column.share(_BARE_YEAR) >= MOST else None
 
     def declared_role(self, column: Sample) -> str:
         return self.role(column) or piece_of_a_date(column) or WHOLE
@@ -55,10 +57,10 @@ class Date(Kind):
 
     def parts(self, columns: dict[Sample, str]) -> dict[str, Part]:
         is_birth = any(column.is_called(_BIRTH_HEADERS) for column in columns)
-        return {BIRTH if is_birth else WHOLE: Part("birth" if is_birth else "date", may_be_cut=False)}
+        return {BIRTH if is_birth else WHOLE: Part("birth" if is_birth else "date")}
 
     def read(self, cells: list[Cell], reading: Reading) -> dict[str, Values]:
-        if {cell.role for cell in cells} == {DAY, MONTH, YEAR}:
+        if {cell.role for cell in cells} >= {MONTH, YEAR}:
             text = _from_pieces(cells)
             days = dates.read_dates(pc.replace_substring(text, "-", ""), dates.FORMATS[0])
         else:

@@ -10,7 +10,7 @@ from nicknames import NickNamer
 
 from em_pipeline.records.kinds.kind import MOST, WHOLE, Cell, Differing, Kind, Part, Reading, Sample, Values
 from em_pipeline.records.prose import unescaped
-from em_pipeline.records.text import among, clean, extracted, having, joined, respelt, without
+from em_pipeline.records.text import among, clean, extracted, having, in_other_script, joined, respelt, without
 
 GIVEN, MIDDLE, FAMILY, SUFFIX, TITLE = "given name", "middle name", "family name", "suffix", "title"
 
@@ -23,7 +23,11 @@ _HEADERS = {
 _WHOLE_HEADERS = "full ?name|(?:person|patient|contact|employee|student)(?: name)?$"
 _ONLY_PEOPLE_HAVE = r"\b(?:dob|birth|born|sex|gender|birthdate|birthday)\b"
 _SHARE_OF_KNOWN_NAMES = 0.3
+_WITHOUT_A_HEADER = 1.7  # times that share, since many surnames are given names too
 _LOOKS_LIKE_A_NAME = r"^[^\d()/;&]+$"
+_INITIAL_AND_SURNAME = r"^[a-z] \S\S+$"
+_DEGREES = r"(?i)(?:[, ]+(?:m\.?d|ph\.?d|dds|esq|mba|cpa|obe|mbe)\.?)+\s*$"
+_FROM_CHINESE = r"^([A-Z][a-z]{0,5})((?:[A-Z][a-z]{0,5}){1,2})$"  # as transliteration writes it, the family name first
 _MOST_WORDS = 4
 _TITLE = r"^(?P<it>mr|mrs|ms|miss|mx|dr|prof|sir|dame|lord|lady|rev|herr|frau|mme|mlle)"
 _SEXES = {"mr": "mr", "herr": "mr", "sir": "mr"} | dict.fromkeys(["mrs", "ms", "miss", "frau", "mme", "mlle"], "ms")
@@ -60,6 +64,9 @@ def _kinships(part: str, pairs: Differing) -> np.ndarray:
 
 def _in_speaking_order(names: pa.Array) -> pa.Array:
     """ "Lee, Ann, Jr." becomes "Ann Lee Jr."."""
+    names = pc.replace_substring_regex(names, _DEGREES, "")
+    is_chinese = having(names, _FROM_CHINESE) & having(names, "[a-z]") & ~having(names, "^Ma?c")
+    names = pc.if_else(is_chinese, pc.replace_substring_regex(names, _FROM_CHINESE, r"\2 \1"), names)
     names = pc.replace_substring_regex(names, r"^(.* )(\S+) (\(.*\))\s*$", r"\1\3 \2")  # a remark is no family name
     names = pc.replace_substring_regex(names, rf"(?i),\s*({_SUFFIXES})\.?\s*$", r" \1")
     return pc.replace_substring_regex(names, rf"(?i)^([^,]+),\s*([^,]+?)( (?:{_SUFFIXES})\.?)?\s*$", r"\2 \1\3")
@@ -107,8 +114,10 @@ class Person(Kind):
         are_known = len(known) >= _SHARE_OF_KNOWN_NAMES * len(first_words)
         are_varied = len(known.unique()) >= min(20, len(first_words) / 4)
         of_people = any(re.search(_ONLY_PEOPLE_HAVE, header) for header in column.table_headers)
-        if words < 1.5:
-            return GIVEN if are_known and are_varied and column.is_called("name|nombre|nome") else None
+        if words < 1.5 and not in_other_script(column.values).any():
+            least = _SHARE_OF_KNOWN_NAMES * (1 if column.is_called("name|nombre|nome") else _WITHOUT_A_HEADER)
+            return GIVEN if len(known) >= least * len(first_words) and are_varied else None
+        of_people |= column.share(_INITIAL_AND_SURNAME) >= 0.5
         is_named = column.is_called(_WHOLE_HEADERS) or (of_people and column.is_called("^name$"))
         return WHOLE if is_named or (are_known and are_varied) else None
 

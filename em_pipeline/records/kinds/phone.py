@@ -3,30 +3,26 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from anyascii import anyascii
 from phonenumbers import COUNTRY_CODE_TO_REGION_CODE
 
 from em_pipeline.records.kinds.kind import MOST, WHOLE, Cell, Differing, Kind, Part, Reading, Sample, Values
-from em_pipeline.records.text import clean, having, joined
+from em_pipeline.records.text import changed, clean, having, joined
 
-_HEADERS = r"\w*phone\w*|tel|telefon\w*|mobile?|cell|fax|handy"
+_HEADERS = r"\w*phone\w*|tel|telefon\w*|mobile?|cell|fax|handy|movil|portable"
 _DIGITS = r"^(?:\D*\d){6}"
 _WRITTEN_AS_ONE = r"^\s*(?:\+\d[\d ().-]{7,}|\(\d{2,5}\) ?\d[\d .-]{5,}|\d{3}[-. ]\d{3}[-. ]\d{4})\s*$"
-_COUNTRY_CODE = rf"^(?:\+|00)(?:{'|'.join(map(str, COUNTRY_CODE_TO_REGION_CODE))})"
-_TRUNK_PREFIX = r"^0+|^1(\d{10})$"
+_COUNTRY_CODE = rf"(^|;)(?:\+|00)(?:{'|'.join(map(str, COUNTRY_CODE_TO_REGION_CODE))})"
+_TWO_NUMBERS = r"(\d[\d ().-]{7,})[,/]\s*([+(\d][\d ().-]{8,})"
+_NO_PART_OF_IT = r"(?i)\.0$|(?:x|ext\.?|#)\s*\d+\s*$|[^\d+;]"
+_TRUNK_PREFIX = r"(^|;)0+|\b1(\d{10})\b"
 
 
 def _national(written: pa.Array) -> pa.Array:
-    folded = pc.replace_with_mask(written, ~np.asarray(pc.string_is_ascii(written)), _folded(written))
-    bare = pc.replace_substring_regex(folded, r"(?i)\.0$|(?:x|ext\.?|#)\s*\d+\s*$|[^\d+;]", "")
-    bare = pc.replace_substring_regex(bare, _COUNTRY_CODE, "")
-    bare = pc.replace_substring_regex(pc.replace_substring(bare, "+", ""), _TRUNK_PREFIX, r"\1")
-    return pc.utf8_trim_whitespace(pc.replace_substring(bare, ";", " "))
-
-
-def _folded(written: pa.Array) -> pa.Array:
-    """Digits of other scripts as ASCII ones."""
-    foreign = written.filter(~np.asarray(pc.string_is_ascii(written)))
-    return pc.if_else(pc.starts_with(foreign, "+"), pc.utf8_replace_slice(clean(foreign), 0, 0, "+"), clean(foreign))
+    written = changed(written, ~np.asarray(pc.string_is_ascii(written)), anyascii)
+    bare = pc.replace_substring_regex(pc.replace_substring_regex(written, _TWO_NUMBERS, r"\1;\2"), _NO_PART_OF_IT, "")
+    bare = pc.replace_substring(pc.replace_substring_regex(bare, _COUNTRY_CODE, r"\1"), "+", "")
+    return clean(pc.replace_substring(pc.replace_substring_regex(bare, _TRUNK_PREFIX, r"\1\2"), ";", " "))
 
 
 class Phone(Kind):

@@ -36,7 +36,7 @@ class Product(Name):
         return WHOLE if detailed.mean() >= _SHARE_WITH_DETAILS else None
 
     def parts(self, columns: dict[Sample, str]) -> dict[str, Part]:
-        return {WHOLE: Part("wording"), "size": Part("size"), "model": Part("model")}
+        return super().parts(columns) | {"size": Part("size"), "model": Part("model")}
 
     def read(self, cells: list[Cell], reading: Reading) -> dict[str, Values]:
         parts = super().read(cells, reading)
