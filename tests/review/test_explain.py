@@ -169,6 +169,14 @@ def test_em_join_is_explained_reviewed_and_reported(awkward, tmp_path):
     assert {column.weight for column in explanation.columns} == {None}
     assert "nothing to measure or estimate them from" in (awkward / "output/report.html").read_text()
 
+    configure(awkward, graph={"pretrain": False})
+    known = read(awkward / "crm.csv").iloc[[20]]
+    twin = known.assign(id="twin", name=known["name"] + "e")
+    named = project.lookup(twin.drop(columns=ODD_COLUMN, errors="ignore").iloc[0].to_dict())
+    assert known["id"].item() in set(named["id"])
+    project.apply(known.assign(id="twin"), "crm", accept=True)
+    assert project.explain("crm:twin", ("crm", known["id"].item())).together
+
 
 @pytest.mark.parametrize(
     ("value", "other", "kind", "expected"),
