@@ -11,7 +11,7 @@ demo: $(INSTALLED)
 	@echo "(Here the command is $(BIN)/em-pipeline.)"
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

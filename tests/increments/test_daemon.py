@@ -51,6 +51,7 @@ def test_the_sensor_applies_and_refuses_and_a_backfill_corrects(project, url, tm
 
     with open_instance(project) as instance:
         wait_for(lambda: [state for _, state in states(project)] == ["applied", "refused", "applied"])
+        wait_for(lambda: all(run.is_finished for run in instance.get_runs()))  # output/ follows the last commit
         assert instance.get_dynamic_partitions("increments") == keys
         assert entity_ids(project.folder)["crm", "twin"] == entity_ids(project.folder)["shop", pair.right_id]
         assert emails(project)["new"] == "ten"
