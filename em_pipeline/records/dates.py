@@ -23,7 +23,7 @@ _PARTS = {
 _TIME_OF_DAY = r"(?:[t ]\d\d?-\d\d.*)?"
 
 
-def _full_year(year: np.ndarray) -> np.ndarray:
+def full_year(year: np.ndarray) -> np.ndarray:
     return np.where(year >= 100, year, np.where(year + 2000 <= _LATEST_SHORT_YEAR, 2000, 1900) + year)
 
 
@@ -37,7 +37,7 @@ def _read_as(cleaned: pa.Array, layout: str) -> np.ndarray:
     if "%b" in layout:
         month = pc.add(pc.index_in(month, pa.array(MONTHS, month.type)), 1)
     year, month, day = (part.cast(pa.int64()).fill_null(0).to_numpy() for part in (year, month, day))
-    first = ((_full_year(year) - 1970) * 12 + month - 1).astype("datetime64[M]")
+    first = ((full_year(year) - 1970) * 12 + month - 1).astype("datetime64[M]")
     dates = first + (day - 1).astype("timedelta64[D]")
     exists = (month >= 1) & (month <= 12) & (dates.astype("datetime64[M]") == first)
     return np.where(exists, dates, np.datetime64("NaT"))
@@ -84,4 +84,4 @@ def date_words(dates: np.ndarray) -> pa.Array:
 def words_in_text(match: re.Match[str]) -> str:
     """A match of IN_TEXT, as `date_words` spells it."""
     month, day = MONTHS.index(match[2] or match[3]) + 1, int(match[1] or match[4])
-    return f"{_full_year(np.array(int(match[5])))}-{month:02}{day:02}"
+    return f"{full_year(np.array(int(match[5])))}-{month:02}{day:02}"

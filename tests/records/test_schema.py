@@ -103,6 +103,11 @@ def test_a_bare_year_or_month_is_a_shorter_form_of_a_date():
     ]
 
 
+def test_a_year_of_two_digits_equals_the_year_that_it_stands_for():
+    rows = {"release_year": ["2006", "'06", "1994", "94"] * 15, "row": range(60)}
+    assert set(serialized_of(records_of(a=rows)).values(0).to_pylist()) == {"2006", "1994"}
+
+
 def test_columns_can_be_listed():
     records = records_of(a={"x": ["Zhu"], "y": ["Wei"], "z": ["1"]}, b={"who": ["Wei Zhu"], "z": ["1"]})
     serialized = serialized_of(records, fields={"name": {"kind": "person", "columns": {"a": ["y", "x"], "b": "who"}}})

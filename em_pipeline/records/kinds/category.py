@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow.compute as pc
 
+from em_pipeline.records.dates import full_year
 from em_pipeline.records.kinds.kind import (
     WHOLE,
     Cell,
@@ -12,13 +13,15 @@ from em_pipeline.records.kinds.kind import (
     Reading,
     Sample,
     Values,
+    header_words,
     meaning_by_header,
 )
-from em_pipeline.records.text import clean, having, joined
+from em_pipeline.records.text import clean, having, joined, rewritten
 
 _ROWS_OF_A_VALUE = 10  # at least, on average
 _MOST_WORDS = 2
 _LONGEST_NUMBER = 4  # digits
+_SHORT_YEAR = r"^\d\d$"
 _SHORTEST_MISTYPED = 4  # characters
 
 
@@ -37,6 +40,8 @@ class Category(Kind):
 
     def read(self, cells: list[Cell], reading: Reading) -> dict[str, Values]:
         text = clean(joined([cell.values for cell in cells]))
+        if any("year" in header_words(column).split() for column in reading.roles):
+            text = rewritten(text, _SHORT_YEAR, lambda match: str(full_year(np.array(int(match[0])))))
         return {WHOLE: Values(pc.replace_substring_regex(text, r"^0+(\d)", r"\1"))}
 
     def similarity(self, part: str, pairs: Differing) -> np.ndarray:
