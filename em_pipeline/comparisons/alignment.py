@@ -15,7 +15,7 @@ from rapidfuzz.distance import LCSseq
 from rapidfuzz.process import cpdist
 from scipy.sparse import csr_array
 
-from em_pipeline.core.pairs import Positions
+from em_pipeline.core.pairs import Positions, ranges
 from em_pipeline.core.sparse import rows_of, with_data
 from em_pipeline.records.dictionary import in_dictionary
 from em_pipeline.records.prose import JOINED_SIZE
@@ -179,5 +179,4 @@ def _combinations(
     our_pairs, their_pairs = pairs
     sizes = np.bincount(their_pairs[theirs], minlength=count)
     repeats, starts = sizes[our_pairs[ours]], (np.cumsum(sizes) - sizes)[our_pairs[ours]]
-    places = np.arange(repeats.sum()) + np.repeat(starts - (np.cumsum(repeats) - repeats), repeats)
-    return np.repeat(ours, repeats), theirs[places]
+    return np.repeat(ours, repeats), theirs[ranges(starts, repeats)]

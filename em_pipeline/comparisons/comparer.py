@@ -18,9 +18,11 @@ MEANINGS = [
 ]
 _QUALIFIERS = ["suffix", "unit", "size", "division"]  # for these, it matters that only one record has any
 _OFTEN_MISTYPED = ["given", "family"]  # for these, it matters whether both values are attested
-_TITLES = ["title", "organization"]  # without these, any wording may be the title
+_TITLES = ["title", "organization"]  # in a table without a title, any other wording may be one too
 _LENGTH_OF_A_TITLE = 50  # characters; a longer part counts as less of one
 _LONGEST_SEARCHED = 400  # characters of a record, in which the other's words and codes are looked for
+_AGREEMENT_POWER = 4  # so that only near equality counts as agreement
+_FULLY_ATTESTED = 2  # as a logarithm of the records that have a value
 _TINY = 1e-6
 
 
@@ -42,7 +44,8 @@ class Comparer:
         rarity, lengths = np.array([values.usual for values in self._parts], np.float32).reshape(-1, 2).T
         self._selectivity = np.exp(rarity - rarity.max(initial=0))[:, None]
         is_title = np.isin(self.meanings, _TITLES)
-        is_title |= (self.meanings == "wording") * (not (self.meanings == "title").any())
+        if "title" not in self.meanings:
+            is_title |= self.meanings == "wording"
         brevity = np.minimum(1, _LENGTH_OF_A_TITLE / (lengths + 1)) ** 2
         self._title_weights = (np.exp(rarity - rarity[is_title].max(initial=0)) * brevity * is_title)[:, None]
 
@@ -93,11 +96,13 @@ class Comparer:
             parts = self.meanings == meaning
             similarity = measures.similarity[parts]
             differing = filled[parts] * (1 - similarity)
-            features[f"{meaning}_agrees"] = (similarity**4).max(axis=0, initial=0)
+            features[f"{meaning}_agrees"] = (similarity**_AGREEMENT_POWER).max(axis=0, initial=0)
             features[f"{meaning}_differs"] = differing.max(axis=0, initial=0)
             if meaning in _QUALIFIERS:
                 features[f"{meaning}_one_sided"] = measures.one_sided[parts].max(axis=0, initial=0)
             if meaning in _OFTEN_MISTYPED:
-                attested = np.minimum(measures.attested[parts], 2) * (measures.level[parts] < Level.CONTAINED)
+                attested = np.minimum(measures.attested[parts], _FULLY_ATTESTED) * (
+                    measures.level[parts] < Level.CONTAINED
+                )
                 features[f"{meaning}_both_attested"] = attested.max(axis=0, initial=0)
         return features

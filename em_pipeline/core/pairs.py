@@ -47,6 +47,11 @@ def distinct(keys: Positions) -> Positions:
     return keys[np.diff(keys, prepend=-1) != 0]
 
 
+def ranges(starts: np.ndarray, sizes: np.ndarray) -> Positions:
+    """So many consecutive numbers from each start, one run after the other."""
+    return np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+
+
 def places(sorted_keys: Positions, wanted: Positions) -> Positions:
     """Where each wanted key is, or -1."""
     at = np.searchsorted(sorted_keys, wanted)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from em_pipeline.core.pairs import distinct
+from em_pipeline.core.pairs import distinct, ranges
 from em_pipeline.store.files import first_to_merge, link_files
 
 Keys = NDArray[np.int64]
@@ -55,14 +55,14 @@ class Layers:
 
     def keys_between(self, low: Keys, high: Keys, most: NDArray[np.int64]) -> tuple[NDArray[np.int64], Keys]:
         """Up to `most` keys of each range, from the newest layers, and for each key the range that it is in."""
-        ranges, found = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+        within, found = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
         for keys in map(_keys_of, self.batches):
             ends = np.searchsorted(keys, high)
             counts = np.minimum(ends - np.searchsorted(keys, low), most)
             most = most - counts
-            ranges.append(np.repeat(np.arange(len(low)), counts))
-            found.append(keys[np.arange(counts.sum()) + np.repeat(ends - counts.cumsum(), counts)])
-        return np.concatenate(ranges), np.concatenate(found)
+            within.append(np.repeat(np.arange(len(low)), counts))
+            found.append(keys[ranges(ends - counts, counts)])
+        return np.concatenate(within), np.concatenate(found)
 
     def load(self, folder: Path) -> None:
         for file in sorted(folder.glob(f"{self.name}-*.arrow")):

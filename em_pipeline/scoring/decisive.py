@@ -14,6 +14,7 @@ _DIFFERS = 0.12  # by more than one letter in a long name
 _ANOTHER_NAME = 0.75  # more than garbling or transliteration makes of a name
 _A_WORD, _PART_OF_A_WORD = np.log1p(0.9), np.log1p(0.5)  # as the features count words
 _WORDS_OF_A_TITLE = np.log1p(12)
+_ANOTHER_DAY = 0.3  # of an event: about five days away or more
 _ANOTHER_DATE = 0.45  # three digits or more
 
 
@@ -28,7 +29,7 @@ def _are_different_people(pairs: Columns) -> np.ndarray:
 
 def _are_next_in_a_series(pairs: Columns) -> np.ndarray:
     """As two months' invoices are: the next number, and another date."""
-    return (pairs["identifier_is_next"] > 0) & (pairs["date_differs"] >= _AGREES)
+    return (pairs["identifier_is_next"] > 0) & (pairs["date_differs"] >= _ANOTHER_DAY)
 
 
 def _are_variants(pairs: Columns) -> np.ndarray:

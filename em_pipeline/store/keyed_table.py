@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from em_pipeline.core.pairs import Positions
+from em_pipeline.core.pairs import Positions, ranges
 from em_pipeline.store.files import first_to_merge
 
 KEY = "key"
@@ -124,7 +124,7 @@ class KeyedTable:
         for starts, ends in self._spans(keys):
             sizes = ends - starts
             places.append(np.repeat(np.arange(len(keys)), sizes))
-            rows.append(np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes))
+            rows.append(ranges(starts, sizes))
         return _joined(places), {name: self._gathered(name, rows) for name in names or self.names}
 
     def newest(self, keys: np.ndarray, *names: str) -> Rows:

@@ -21,6 +21,7 @@ from em_pipeline.records.text import clean, having, joined, rewritten
 _ROWS_OF_A_VALUE = 10  # at least, on average
 _MOST_WORDS = 2
 _LONGEST_NUMBER = 4  # digits
+_MOST_MEASURED = 0.1  # the share of values that may be fractions or long numbers
 _SHORT_YEAR = r"^\d\d$"
 _SHORTEST_MISTYPED = 4  # characters
 
@@ -32,7 +33,7 @@ class Category(Kind):
         are_few = 0 < column.distinct * _ROWS_OF_A_VALUE <= min(column.distinct_rows, len(column.values))
         if not are_few or column.mean_count(" ") >= _MOST_WORDS:
             return None
-        are_measured = having(column.values, rf"\d[.,:]\d*[1-9]|\d{{{_LONGEST_NUMBER + 1}}}").mean() > 0.1
+        are_measured = having(column.values, rf"\d[.,:]\d*[1-9]|\d{{{_LONGEST_NUMBER + 1}}}").mean() > _MOST_MEASURED
         return None if are_measured else WHOLE
 
     def parts(self, columns: dict[Sample, str]) -> dict[str, Part]:

@@ -12,13 +12,13 @@ from em_pipeline.records.text import clean, joined
 DAY, MONTH, YEAR = "day", "month", "year"
 BIRTH = "birth date"
 
+_BARE_YEAR = r"^[12]\d{3}$"
 _PIECES = {  # what the header and the values of each look like
     DAY: (r"\w*day|dd|\w?d|dob ?d", r"^(?:0?[1-9]|[12]\d|3[01])$"),
     MONTH: (r"\w*month|mm|\w?m|dob ?m", rf"^(?:0?[1-9]|1[0-2]|(?:{'|'.join(dates.MONTHS)})[a-z]*)$"),
-    YEAR: (r"\w*year|yy|yyyy|yr|\w?y|dob ?y", r"^[12]\d{3}$"),
+    YEAR: (r"\w*year|yy|yyyy|yr|\w?y|dob ?y", _BARE_YEAR),
 }
 _BIRTH_HEADERS = r"\w*birth\w*|dob|born|geb\w*|naissance|nacimiento|b[dmy]"
-_BARE_YEAR = r"^[12]\d{3}$"
 _BAND = 8  # days
 _DECADES = 2.5  # of days, between unrelated dates and neighbouring ones
 _SWAPPED_SIMILARITY = 0.8

@@ -11,7 +11,7 @@ from cleanco.termdata import terms_by_country, terms_by_type
 from em_pipeline.records.kinds.kind import WHOLE, Cell, Differing, Part, Reading, Sample, Values
 from em_pipeline.records.kinds.name import Name
 from em_pipeline.records.prose import prose
-from em_pipeline.records.text import having, respelt, spaced, without
+from em_pipeline.records.text import extracted, having, respelt, spaced, without
 
 _HEADERS = (
     "company|organi[sz]ation|org|business|employer|vendor|supplier|firm|firma|manufacturer|institution|empresa|societe"
@@ -72,7 +72,7 @@ class Organization(Name):
     def read(self, cells: list[Cell], reading: Reading) -> dict[str, Values]:
         text = without(spaced(super().read(cells, reading)[WHOLE].text), r"^the |\bthe$")
         names = without(text, _legal_form())
-        forms = pc.struct_field(pc.extract_regex(text, f"(?P<it>{_legal_form()})"), "it").fill_null("")
+        forms = extracted(text, f"(?P<it>{_legal_form()})")
         for words, short in _SPELT_OUT.items():
             if " " in words:
                 forms = pc.replace_substring(forms, words, short)
