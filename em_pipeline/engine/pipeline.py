@@ -2,7 +2,7 @@
 
 from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.engine.stage import Stage
-from em_pipeline.engine.stages import inputs, matching, publishing, reporting, resolution
+from em_pipeline.engine.stages import golden, inputs, matching, publishing, reporting, resolution
 from em_pipeline.engine.stages.graph_model import graph_model
 from em_pipeline.engine.stages.sources import raw_tables
 
@@ -18,7 +18,7 @@ RESOLVING: list[Stage] = [
     matching.tuned_threshold,
     resolution.match_relation,
     resolution.entities,
-    resolution.golden_records,
+    golden.golden_records,
 ]
 WRITING: list[Stage] = [reporting.report, publishing.output_files]
 AFTER_RECORDS = [*RESOLVING, *WRITING]

@@ -15,7 +15,8 @@ from em_pipeline.engine.run import Run
 from em_pipeline.engine.stages import inputs
 from em_pipeline.engine.stages.graph_model import proposed_pairs
 from em_pipeline.records.serialized import serialize_in
-from em_pipeline.resolving.grouping import Entities, Golden, Relation
+from em_pipeline.resolving.golden_table import Golden
+from em_pipeline.resolving.grouping import Entities, Relation
 from em_pipeline.resolving.methods import method_of
 from em_pipeline.resolving.numbered import Arrivals, NumberedRecords
 from em_pipeline.resolving.proposal import Proposal, pairs_of_keys

@@ -19,7 +19,8 @@ from em_pipeline.entities.golden import golden_records
 from em_pipeline.entities.ids import Assignment, assign_ids
 from em_pipeline.entities.linking import Linkage
 from em_pipeline.resolving.excerpt import Excerpt, Numbers
-from em_pipeline.resolving.grouping import Entities, Golden, Relation, chains_of
+from em_pipeline.resolving.golden_table import Golden
+from em_pipeline.resolving.grouping import Entities, Relation, chains_of
 from em_pipeline.resolving.methods import Method
 from em_pipeline.resolving.numbered import Arrivals, NumberedRecords, Renumbering
 from em_pipeline.resolving.pair_table import records_of

@@ -14,8 +14,8 @@ from em_pipeline.config.writing import write_config
 from em_pipeline.encoding.encoder import embed
 from em_pipeline.engine.applying import apply_through, write_output
 from em_pipeline.engine.run import open_run
+from em_pipeline.engine.stages.golden import golden_records
 from em_pipeline.engine.stages.matching import fine_tuned_model, serialized_records
-from em_pipeline.engine.stages.resolution import golden_records
 from em_pipeline.entities import golden
 from em_pipeline.entities.ids import assign_ids
 from em_pipeline.records.serialized import serialize_in

@@ -13,10 +13,11 @@ from em_pipeline.core.errors import PipelineError
 from em_pipeline.engine.committing import commit, has_new_results, is_new, next_manifest, recent
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Result, stage
+from em_pipeline.engine.stages.golden import golden_records
 from em_pipeline.engine.stages.graph_model import graph_model, neighbours
 from em_pipeline.engine.stages.matching import everything
 from em_pipeline.engine.stages.reporting import report
-from em_pipeline.engine.stages.resolution import all_entity_ids, entities, golden_records, match_relation
+from em_pipeline.engine.stages.resolution import all_entity_ids, entities, match_relation
 from em_pipeline.reading.columns import distinct_names
 from em_pipeline.store.files import digest, replace_file
 from em_pipeline.store.log import Snapshot

@@ -1,4 +1,4 @@
-"""From scored pairs to matches, entities and golden records."""
+"""From scored pairs to matches and entities."""
 
 from functools import partial
 
@@ -20,14 +20,13 @@ from em_pipeline.engine.stages.matching import (
     tuned_threshold,
 )
 from em_pipeline.engine.state import FORMATS, proposal
-from em_pipeline.entities import golden
 from em_pipeline.entities.ids import CHANGES, assign_ids
 from em_pipeline.entities.linking import Linkage
 from em_pipeline.quality.checks import LABELS_OBEYED, check_conflicts
 from em_pipeline.quality.guards import RESULT_GUARDS, guard_result
 from em_pipeline.records.table import key_hashes
 from em_pipeline.resolving.excerpt import Excerpt
-from em_pipeline.resolving.grouping import Entities, Golden, Relation
+from em_pipeline.resolving.grouping import Entities, Relation
 from em_pipeline.resolving.methods import method_of
 from em_pipeline.store.cache import Entry
 
@@ -102,21 +101,3 @@ def entities(run: Run) -> Result[Entities]:
 
 def all_entity_ids(run: Run) -> pd.DataFrame:
     return everything(run).keys.assign(entity_id=run[entities].of(everything(run).numbers))
-
-
-@results_stage(
-    format=FORMATS["golden_records"],
-    inputs=[records, serialized_records, entities],
-    depends_on=lambda run: run.config.golden.model_dump(mode="json"),
-)
-def golden_records(run: Run) -> Result[Golden]:
-    """One row an entity, with the best value that its records have for each column."""
-    settings = run.config.golden
-    if run.before and run.builds_on(golden_records):
-        merged, facts = run.once(proposal).golden(settings), run.before.facts(golden_records)
-    else:
-        now, fields = everything(run), run[serialized_records].layout.fields.counterparts
-        formats = golden.date_formats(now.records, fields, settings)
-        table = golden.golden_records(now.records, run[entities].of(now.numbers), fields, settings, formats)
-        merged, facts = Golden.of(table, formats), table_facts(table)
-    return Result(merged, facts | {"rows": run.entry(entities).facts["entities"]})
