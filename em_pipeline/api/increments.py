@@ -79,9 +79,10 @@ def backfill(project: "Project", first: str | None, last: str | None, accept: bo
 
 
 def waiting(project: "Project") -> list[str]:
-    """The keys of the partitions that wait, once the inbox's finished files are among them."""
+    """The keys of the partitions that wait, once the service's writes and the inbox's files are among them."""
     if project.store.manifest() is None:
         return []
+    project.ledger.take_in_writes()
     if project.config.inbox.enabled and inbox_folder(project).is_dir():
         collect(project)
     return [partition.key for partition, state in project.partitions() if state == "waiting"]

@@ -67,6 +67,7 @@ def apply_through(run: Run, keys: Collection[str]) -> Iterator[Applied]:
             finally:
                 run.restart()
         earlier.append(partition)
+    ledger.forget_promises(run.project.published().manifest.log)
 
 
 def write_output(run: Run) -> dict[Stage, Outcome]:
@@ -95,13 +96,14 @@ def rows_of(run: Run, partition: Partition) -> Rows:
     try:
         run.project.snapshot(partition.source)  # raises unless the source has been published
         assert run.before
+        settings, is_served = run.config.sources[partition.source], run.project.ledger.is_served(partition)
         return read_rows(
             run.project.ledger.path(partition),
             partition.source,
             run.before.log,
-            run.config.sources[partition.source],
+            settings.model_copy(update={"expectations": []}) if is_served else settings,  # it checked each write
             streamed=bool(partition.offsets),
-            accept=run.accept,
+            accept=run.accept or is_served,
         )
     except PipelineError as error:
         raise RefusedError(str(error)) from None
@@ -115,6 +117,7 @@ def _apply(run: Run, partition: Partition, earlier: list[Partition]) -> Applied:
     for warning in rows.warnings:
         log.warning("Warning: %s", warning)
     run.may_refit, run.origin = False, ORIGIN + partition.key
+    run.served_partition = partition if run.project.ledger.is_served(partition) else None
     for raw in raw_tables(run.project):
         run.resume(raw)
     amended = _with_places_held(run.before.log, partition, earlier, rows).with_partition(

@@ -15,7 +15,7 @@ from em_pipeline.records.serialized import serialize_one
 from em_pipeline.resolving.excerpt import Excerpt, Numbers
 from em_pipeline.resolving.methods import method_of
 from em_pipeline.resolving.numbered import Arrivals
-from em_pipeline.resolving.proposal import Proposal
+from em_pipeline.resolving.proposal import Proposal, State
 
 LAST_ID = "\U0010ffff"  # so that the record never takes the place of the first of its exact copies
 
@@ -23,9 +23,10 @@ Cells = dict[str, dict[str, str]]  # by source and column
 
 
 class Lookup:
-    def __init__(self, published: Published) -> None:
+    def __init__(self, published: Published, state: State | None = None) -> None:
+        """`state` has the service's writes on top of the published one."""
         self.generation = published.manifest.generation
-        self._state = PublishedState(published)
+        self._state = state or PublishedState(published)
         # The record is of no source, so it is not kept from an entity for being that source's second.
         self._method = method_of(published.project.settings.model_copy(update={"duplicates": {}}))
         self._id_columns = {snapshot.id_column for snapshot in published.manifest.log.snapshots.values()}

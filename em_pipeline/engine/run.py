@@ -23,6 +23,7 @@ from em_pipeline.store import privacy
 from em_pipeline.store.cache import Entry
 from em_pipeline.store.files import digest
 from em_pipeline.store.last_run import LastRun
+from em_pipeline.store.partitions import Partition
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Run:
         """Begins again from what is published now, since one view serves for one commit."""
         self.origin = f"run {self.id}"  # what changes.csv names as the cause
         self.may_refit = True  # False keeps the models, in spite of drift and new labels
+        self.served_partition: Partition | None = None  # the one being applied, if the service acknowledged it
         self.before = self.project.published_or_none()  # as it was when the run began
         self.generation = self.before.manifest.generation + 1 if self.before else 1
         self.entries: dict[str, Entry] = {}
@@ -95,9 +97,9 @@ class Run:
             with on_cluster(self.config.dask_scheduler):
                 result = stage.compute(self)
             entry = self._keep(stage, key, result)
-        guards = [
-            check.model_copy(update={"problem": None}) if self.accept else check for check in stage.guard(self, entry)
-        ]
+        guards = stage.guard(self, entry)
+        if self.accept or self.served_partition:  # an acknowledged write cannot be turned away
+            guards = [check.model_copy(update={"problem": None}) for check in guards]
         require([*entry.checks, *guards])
         self._adopt(stage, entry)
         return Outcome(entry.facts, [*entry.checks, *guards], entry.version, reused)

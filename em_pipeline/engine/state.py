@@ -10,6 +10,7 @@ from em_pipeline.core.pairs import Positions, from_keys
 from em_pipeline.encoding.encoder import load_encoder
 from em_pipeline.engine.fit import delta
 from em_pipeline.engine.formats import Format, stored
+from em_pipeline.engine.promised_ids import assign_in
 from em_pipeline.engine.published import Published
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stages import inputs
@@ -79,6 +80,7 @@ def proposal(run: Run) -> Proposal:
         leaving=before.records.numbers_of(change.gone),
         labels_among=lambda records: by_number(run[inputs.labels], records),
         proposed_among=partial(_neighbours_in_the_graph, run),
+        assign=partial(assign_in, run),
     )
 
 

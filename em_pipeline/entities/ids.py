@@ -4,6 +4,7 @@ Each group takes the id of the earlier entity with which it shares the most reco
 to the older id, then to the group with the first record in (source, id) order.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,9 @@ class Assignment:
     next_id: int
 
 
+Assign = Callable[[pd.DataFrame, pd.DataFrame, int], Assignment]
+
+
 def assign_ids(current: pd.DataFrame, previous: pd.DataFrame | None, next_id: int) -> Assignment:
     """`current` has the columns source, id and group; `previous` has source, id and entity_id."""
     if previous is None:
@@ -42,28 +46,44 @@ def assign_ids(current: pd.DataFrame, previous: pd.DataFrame | None, next_id: in
     next_id = max(next_id, int(old_ids.max(initial=NONE)) + 1)
     groups = _numbered_by_first_record(current)
     sizes = np.bincount(groups)
-    earlier = _earlier_ids(current, previous, old_ids)
-
-    carried = earlier != NONE
-    overlaps, shared = np.unique(earlier[carried] * len(sizes) + groups[carried], return_counts=True)
-    givers, takers = np.divmod(overlaps, max(len(sizes), 1))
+    givers, takers, shared = overlaps = _overlaps(earlier_ids(current, previous), groups, len(sizes))
     kept = _largest_first(givers, takers, shared)
     ids = np.full(len(sizes), NONE)
     ids[takers[kept]] = givers[kept]
     fresh = np.flatnonzero(ids == NONE)
     ids[fresh] = next_id + np.arange(len(fresh))
+    return Assignment(ids[groups], _changes(overlaps, ids, sizes, old_ids), next_id + len(fresh))
 
-    created = fresh[~np.isin(fresh, takers)]
-    lives_on = np.isin(givers, givers[kept])
-    merged, split = ~lives_on, lives_on & ~kept
-    retired, lost = np.unique(old_ids[~np.isin(old_ids, givers)], return_counts=True)
+
+def changes_between(earlier: Ints, entity_ids: Ints, old_ids: Ints) -> pd.DataFrame:
+    """From each current record's earlier id and its new one, and the ids of all the records that there were."""
+    ids, groups, sizes = np.unique(entity_ids, return_inverse=True, return_counts=True)
+    return _changes(_overlaps(earlier, groups, len(ids)), ids, sizes, old_ids)
+
+
+def _overlaps(earlier: Ints, groups: Ints, group_count: int) -> tuple[Ints, Ints, Ints]:
+    """Each earlier id and group that share records, and how many."""
+    carried = earlier != NONE
+    overlaps, shared = np.unique(earlier[carried] * group_count + groups[carried], return_counts=True)
+    givers, takers = np.divmod(overlaps, max(group_count, 1))
+    return givers, takers, shared
+
+
+def _changes(overlaps: tuple[Ints, Ints, Ints], ids: Ints, sizes: Ints, old_ids: Ints) -> pd.DataFrame:
+    """`ids` and `sizes` are by group."""
+    givers, takers, shared = overlaps
+    created = ~np.isin(ids, old_ids)
+    created[takers] = False
+    lives_on = np.isin(givers, ids)
+    merged, split = ~lives_on, lives_on & (givers != ids[takers])
+    retired, lost = np.unique(old_ids[~np.isin(old_ids, np.append(givers, ids))], return_counts=True)
     changes = [
-        _changes("created", ids[created], None, sizes[created]),
-        _changes("merged", ids[takers[merged]], givers[merged], shared[merged]),
-        _changes("split", ids[takers[split]], givers[split], shared[split]),
-        _changes("retired", retired, None, lost),
+        change_rows("created", ids[created], None, sizes[created]),
+        change_rows("merged", ids[takers[merged]], givers[merged], shared[merged]),
+        change_rows("split", ids[takers[split]], givers[split], shared[split]),
+        change_rows("retired", retired, None, lost),
     ]
-    return Assignment(ids[groups], pd.concat(changes, ignore_index=True), next_id + len(fresh))
+    return pd.concat(changes, ignore_index=True)
 
 
 def _numbered_by_first_record(current: pd.DataFrame) -> Ints:
@@ -75,8 +95,9 @@ def _numbered_by_first_record(current: pd.DataFrame) -> Ints:
     return groups
 
 
-def _earlier_ids(current: pd.DataFrame, previous: pd.DataFrame, old_ids: Ints) -> Ints:
-    earlier = np.full(len(current), NONE)
+def earlier_ids(current: pd.DataFrame, previous: pd.DataFrame) -> Ints:
+    """For each current key, its entity_id in `previous`, or NONE."""
+    earlier, old_ids = np.full(len(current), NONE), previous["entity_id"].to_numpy(dtype=np.int64)
     for source in previous["source"].unique():
         now, then = (current["source"] == source).to_numpy(), (previous["source"] == source).to_numpy()
         rows = pc.index_in(pa.array(current["id"][now], TEXT), pa.array(previous["id"][then], TEXT))
@@ -99,7 +120,7 @@ def _largest_first(givers: Ints, takers: Ints, shared: Ints) -> NDArray[np.bool_
     return kept
 
 
-def _changes(change: str, entity_ids: Ints, origins: Ints | None, records: Ints) -> pd.DataFrame:
+def change_rows(change: str, entity_ids: Ints, origins: Ints | None, records: Ints) -> pd.DataFrame:
     index = pd.RangeIndex(len(entity_ids))
     return pd.DataFrame(
         {

@@ -65,6 +65,8 @@ def collect(project: ProjectFolder, leaving: Path | None = None) -> None:
     inbox, settle = inbox_folder(project), project.config.inbox.settle_seconds
     sources = {inbox / source: source for source in project.config.sources}
     ignore_in_git(project.folder)
+    if not project.ledger.journal.is_served:  # a service that was killed may have left some
+        project.ledger.take_in_writes()
     for folder in sources:
         folder.mkdir(parents=True, exist_ok=True)
     with locked(project.ledger.folder / "inbox.lock"):

@@ -16,7 +16,7 @@ from em_pipeline.config.golden import GoldenSettings
 from em_pipeline.core.pairs import Positions, keys_of, pair_keys
 from em_pipeline.encoding.encoder import Encoder, embed
 from em_pipeline.entities.golden import golden_records
-from em_pipeline.entities.ids import Assignment, assign_ids
+from em_pipeline.entities.ids import Assign, Assignment, assign_ids
 from em_pipeline.entities.linking import Linkage
 from em_pipeline.resolving.excerpt import Excerpt, Numbers
 from em_pipeline.resolving.golden_table import Golden
@@ -63,6 +63,7 @@ class Proposal:
     # Both are asked for once the records have their numbers, and give pairs of those.
     labels_among: Callable[[NumberedRecords], pd.DataFrame]
     proposed_among: Callable[[NumberedRecords], Positions] = lambda records: np.empty(0, np.int64)
+    assign: Assign = assign_ids
 
     @cached_property
     def change(self) -> Renumbering:
@@ -132,7 +133,7 @@ class Proposal:
     @cached_property
     def assignment(self) -> Assignment:
         current = self.touched.keys.assign(group=self.linkage.groups)
-        return assign_ids(current, self.former_ids, self.before.entities.census.next_id)
+        return self.assign(current, self.former_ids, self.before.entities.census.next_id)
 
     @cached_property
     def entities(self) -> Entities:

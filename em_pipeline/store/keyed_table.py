@@ -17,6 +17,7 @@ from em_pipeline.store.files import first_to_merge
 
 KEY = "key"
 DENSE = b"dense"
+ALWAYS_MERGED = 4096  # rows, which are quicker to copy once than to search by themselves
 
 Rows = dict[str, Any]  # each column is a numpy array, or an Arrow array of text
 
@@ -109,6 +110,15 @@ class KeyedTable:
             for name, like in base.items()
         }
         return type(self)([*self._segments, Segment.of(rows)])
+
+    def compacted(self) -> Self:
+        """For a table that grows in memory, where each further segment would slow every search."""
+        mapped = [segment for segment in self._segments if segment.file]
+        if len(added := self._segments[len(mapped) :]) < 2:
+            return self
+        first = first_to_merge([max(len(segment.rows[KEY]), ALWAYS_MERGED) for segment in added])
+        merged = Segment.of(concatenated([segment.rows for segment in added[first:]]))
+        return type(self)([*mapped, *added[:first], merged])
 
     def column(self, name: str) -> Any:
         """All of it, file after file."""

@@ -13,11 +13,13 @@ from itertools import count
 from pathlib import Path
 from typing import Literal
 
+import pandas as pd
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from em_pipeline.core.errors import PipelineError, suggestion
 from em_pipeline.reading.limits import check_size
 from em_pipeline.store.files import content_digest, draft_in, flush, locked, remove, replace_file
+from em_pipeline.store.journal import Journal
 from em_pipeline.store.log import Log, LogIndex
 
 MAX_NAME_BYTES = 200
@@ -37,6 +39,11 @@ class Partition(BaseModel, frozen=True):
     offsets: dict[str, int] = {}  # if it was cut from Kafka: where to go on reading, by <topic>/<number>
     marks: dict[str, str] = {}  # name the message before each of those offsets
 
+    @property
+    def batch(self) -> str:
+        """Its name in the journal, if it was cut from that."""
+        return Path(self.name).stem
+
 
 LEDGER = TypeAdapter(list[Partition])
 NO_PARTITIONS = b"[]"
@@ -45,6 +52,7 @@ NO_PARTITIONS = b"[]"
 class Ledger:
     def __init__(self, store: Path) -> None:
         self.folder = store / "partitions"
+        self.journal = Journal(store)
         self._file = self.folder / "ledger.json"
         self._parsed: tuple[bytes, list[Partition]] = (NO_PARTITIONS, [])
 
@@ -98,7 +106,36 @@ class Ledger:
         marks: Mapping[str, str] | None = None,
     ) -> Partition:
         """Archives a copy of the file, on the disk. A true repeat is the same partition. `log` is the published one."""
-        name, offsets, marks = _usable_name(file.name), dict(offsets or {}), dict(marks or {})
+        self.take_in_writes()  # they came first
+        return self._receive(source, file, _usable_name(file.name), log, dict(offsets or {}), dict(marks or {}))
+
+    def take_in_writes(self) -> None:
+        """Turns what the service has acknowledged into partitions, one for each source."""
+
+        def receive(batch: str, source: str, table: pd.DataFrame) -> None:
+            if not any((old.source, old.batch) == (source, batch) for old in self.read()):
+                with draft_in(self.journal.folder) as file:
+                    table.to_parquet(file, index=False)
+                    self._receive(source, file, f"{batch}.parquet", log=None, offsets={}, marks={})
+
+        if self.journal.has_entries:
+            with self.journal.lock():
+                self.journal.cut(receive)
+
+    def is_served(self, partition: Partition) -> bool:
+        """Whether it holds the service's writes, with promises that are still to be kept."""
+        return partition.batch in self.journal.batches()
+
+    def forget_promises(self, log: LogIndex) -> None:
+        """Those of the batches that have been applied or given up."""
+        if self.journal.batches():
+            with self.journal.lock():
+                open_batches = {old.batch for old, state in self.states(log) if state in ("waiting", "refused")}
+                self.journal.forget(self.journal.batches() - open_batches)
+
+    def _receive(
+        self, source: str, file: Path, name: str, log: Log | None, offsets: dict[str, int], marks: dict[str, str]
+    ) -> Partition:
         with self._editing() as partitions, self._copy_of(file) as (copy, content):
             last = next((old for old in reversed(partitions) if (old.source, old.name) == (source, name)), None)
             is_same = last and (last.content, last.offsets, last.marks) == (content, offsets, marks)
@@ -172,6 +209,9 @@ class Ledger:
 
     def rename_source(self, old: str, new: str) -> None:
         """Keys and files keep their names, by which Dagster and changes.csv know them."""
+        self.take_in_writes()
+        with self.journal.lock():
+            self.journal.rename_source(old, new)
         with self._editing() as partitions:
             partitions[:] = [one.model_copy(update={"source": new}) if one.source == old else one for one in partitions]
 

@@ -8,6 +8,7 @@ import pandas as pd
 from em_pipeline.core.pairs import ends
 from em_pipeline.core.rules import Check
 from em_pipeline.engine.fit import delta
+from em_pipeline.engine.promised_ids import assign_in
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Result, stage, table_facts
 from em_pipeline.engine.stages.inputs import labels, records
@@ -20,7 +21,7 @@ from em_pipeline.engine.stages.matching import (
     tuned_threshold,
 )
 from em_pipeline.engine.state import FORMATS, proposal
-from em_pipeline.entities.ids import CHANGES, assign_ids
+from em_pipeline.entities.ids import CHANGES
 from em_pipeline.entities.linking import Linkage
 from em_pipeline.quality.checks import LABELS_OBEYED, check_conflicts
 from em_pipeline.quality.guards import RESULT_GUARDS, guard_result
@@ -86,7 +87,7 @@ def entities(run: Run) -> Result[Entities]:
         now = everything(run)
         current = now.keys.assign(group=run[match_relation].groups.newest(now.numbers)["group"])
         earlier = (run.before.entity_ids(), run.before.manifest.next_entity_id) if run.before else (None, 1)
-        found = Entities.numbered(now, assign_ids(current, *earlier))
+        found = Entities.numbered(now, assign_in(run, current, *earlier))
     sizes, changes = found.census.sizes, found.changes["change"].value_counts()
     count = sum(size * how_many for size, how_many in sizes.items())
     facts = table_facts(found.reassigned) | {
