@@ -13,8 +13,8 @@ class GraphSettings(Section):
     walk_length: int = Field(default=5, ge=2, le=1000)  # paper: 60
     walks_per_node: int = Field(default=80, ge=1, le=1000)
     epochs: int = Field(default=1, ge=1, le=100)
-    negatives: int = Field(default=5, ge=1, le=100)
-    learning_rate: float = Field(default=0.08, gt=0, le=1)
+    negatives: int = Field(default=3, ge=1, le=100)
+    learning_rate: float = Field(default=0.1, gt=0, le=1)
     # A step goes to a value with a chance in proportion to 1 / log(1 + its degree) ** rarity.
     rarity: float = Field(default=1, ge=0, le=8)  # paper: log smoothing
     column_nodes: bool = False  # paper: true

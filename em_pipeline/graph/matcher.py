@@ -34,7 +34,6 @@ Reader = Callable[[pd.DataFrame], Records]  # the current records with these sou
 
 STEPS_PER_ROUND = 4_000_000
 FINAL_LEARNING_RATE = 1e-4
-AROUND_WALK_SHARE = 0.1  # of `walks_per_node`, for a record that is only near an arriving one
 # Skip-gram draws its negative examples from the walks. Those of a few records hold little but their true neighbours,
 # so an increment is trained together with this many records from anywhere in the graph.
 BACKGROUND = 256
@@ -133,8 +132,7 @@ class GraphMatcher:
         settings = self.settings
         if settings.walk_from_values:
             new = np.union1d(new, walker.adjacency[new].indices)
-        around_walks = int(np.ceil(AROUND_WALK_SHARE * settings.walks_per_node))
-        starts = random.permutation(np.concatenate([new.repeat(settings.walks_per_node), around.repeat(around_walks)]))
+        starts = random.permutation(np.append(new.repeat(settings.walks_per_node), around))
         rounds = np.array_split(starts, 1 + len(starts) * settings.walk_length // STEPS_PER_ROUND)
         rates = np.linspace(settings.learning_rate, FINAL_LEARNING_RATE, len(rounds) + 1)
         for number, part in enumerate(progress(rounds, "Training the graph model")):

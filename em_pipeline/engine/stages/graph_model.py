@@ -93,7 +93,7 @@ def _scope(run: Run) -> Scope:
     group="increments",
     kinds={"python"},
     format=Format(lambda model, folder: model and model.save(folder), _load),
-    version="2",
+    version="3",
     inputs=[records],
     depends_on=lambda run: _setup(run) and [_setup(run), _scope(run).name],
 )
