@@ -1,5 +1,6 @@
 """The golden records as they are stored, by entity id."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +12,7 @@ from em_pipeline.core.pairs import distinct
 from em_pipeline.entities.golden import COUNT_COLUMN, DateFormats
 from em_pipeline.resolving.excerpt import as_frame, as_rows
 from em_pipeline.store.keyed_table import KEY, KeyedTable, Rows
+from em_pipeline.writing.slices import slices
 
 
 class GoldenPlan(BaseModel):
@@ -31,10 +33,15 @@ class Golden:
         rows = pd.concat([table, pd.DataFrame(blank).astype(table.dtypes)])
         return type(self)(self.rows.plus(*_by_entity(rows)), self.plan)
 
-    def table(self) -> pd.DataFrame:
+    def slices(self) -> Iterator[pd.DataFrame]:
+        """The table, in order of entity id."""
         ids = distinct(self.rows.column(KEY))
         ids = ids[self.rows.newest(ids, COUNT_COLUMN)[COUNT_COLUMN] > 0]
-        return as_frame({"entity_id": ids, **self.rows.newest(ids)})
+        for rows in slices(len(ids)):
+            yield as_frame({"entity_id": ids[rows], **self.rows.newest(ids[rows])})
+
+    def table(self) -> pd.DataFrame:
+        return pd.concat(self.slices(), ignore_index=True)
 
 
 def _by_entity(table: pd.DataFrame) -> tuple[np.ndarray, Rows]:

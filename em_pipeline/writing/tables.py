@@ -33,7 +33,8 @@ def write_table(frame: pd.DataFrame, path: Path | str) -> None:
 
                 write_workbook(frame, file, str(path))
             else:
-                _write_csv(frame, file, exact=PAIR_KEYS if _is_review_sheet(frame) else ())
+                write_csv_header(frame, file)
+                write_csv_rows(frame, file, exact=PAIR_KEYS if _is_review_sheet(frame) else ())
         draft.replace(path)
     except OSError as error:
         raise PipelineError(f"{path} cannot be written: {error.strerror or error}.") from None
@@ -47,8 +48,11 @@ def _is_review_sheet(frame: pd.DataFrame) -> bool:
     return {*PAIR_KEYS, "label"} <= set(frame.columns) and bool((frame["label"].isna() | (frame["label"] == "")).all())
 
 
-def _write_csv(frame: pd.DataFrame, file: BinaryIO, exact: Collection[str]) -> None:
+def write_csv_header(frame: pd.DataFrame, file: BinaryIO) -> None:
     file.write(csv_lines([guarded(pa.array([str(name)], TEXT)) for name in frame.columns]))
+
+
+def write_csv_rows(frame: pd.DataFrame, file: BinaryIO, exact: Collection[str] = ()) -> None:
     for columns in text_batches(frame):
         cells = [
             column if kind.kind in "iufb" else guarded(column, exact=name in exact)

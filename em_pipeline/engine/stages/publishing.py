@@ -1,29 +1,24 @@
 """output/, which is replaced in one step, and the copy of its tables to a database."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 from em_pipeline.config.secrets import SQLITE
 from em_pipeline.core.errors import PipelineError
-from em_pipeline.engine.committing import commit, has_new_results, is_new, next_manifest, recent
+from em_pipeline.core.rules import require
+from em_pipeline.engine.committing import commit, has_new_results, is_new, next_manifest
+from em_pipeline.engine.output_tables import expected_rows, output_tables
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Result, stage
 from em_pipeline.engine.stages.golden import golden_records
-from em_pipeline.engine.stages.graph_model import graph_model, neighbours
-from em_pipeline.engine.stages.matching import everything
+from em_pipeline.engine.stages.graph_model import graph_model
 from em_pipeline.engine.stages.reporting import report
-from em_pipeline.engine.stages.resolution import all_entity_ids, entities, match_relation
-from em_pipeline.reading.columns import distinct_names
+from em_pipeline.engine.stages.resolution import entities, match_relation
+from em_pipeline.quality.results import TABLES_COMPLETE, check_tables
 from em_pipeline.store.files import digest, replace_file
-from em_pipeline.store.log import Snapshot
 from em_pipeline.store.manifest import Manifest
 from em_pipeline.store.privacy import create_like_the_store
-from em_pipeline.writing.tables import write_table
+from em_pipeline.writing.slices import write_slices
 
 
 @stage(
@@ -31,6 +26,7 @@ from em_pipeline.writing.tables import write_table
     kinds={"csv", "parquet"},
     format=None,
     inputs=[graph_model, match_relation, entities, golden_records, report],
+    rules=[TABLES_COMPLETE],
 )
 def output_files(run: Run) -> Result[bool]:
     """The files in output/. All of them change together or not at all."""
@@ -39,7 +35,8 @@ def output_files(run: Run) -> Result[bool]:
         _publish(run)
     manifest = run.project.published().manifest
     files = [{"file": name, "bytes": size} for name, size in manifest.output.files.items()]
-    return Result(has_news, {"generation": manifest.generation, "path": str(run.project.store.output), "files": files})
+    facts = {"generation": manifest.generation, "path": str(run.project.store.output), "files": files}
+    return Result(has_news, facts, [TABLES_COMPLETE.outcome()])  # files that fail the check are never published
 
 
 @stage(group="published", kinds={"sql"}, format=None, inputs=[output_files])
@@ -88,31 +85,9 @@ def _publish(run: Run) -> None:
 
 def _write(run: Run, manifest: Manifest, folder: Path) -> None:
     (folder / "report.html").write_bytes(run[report])
-    (folder / "records").mkdir()
-    with ThreadPoolExecutor(2) as pool:  # Arrow writes without the interpreter's lock
-        for name, table in _output_tables(run, manifest):
-            list(pool.map(partial(write_table, table), [folder / f"{name}.csv", folder / f"{name}.parquet"]))
-
-
-def _output_tables(run: Run, manifest: Manifest) -> Iterator[tuple[str, pd.DataFrame]]:
-    """One at a time, so that only one is in memory."""
-    yield "golden", run[golden_records].table()
-    yield "changes", recent(manifest.time, run.project.store.data.frame(manifest.changes))
-    if (listed := neighbours(run)) is not None:
-        yield "neighbours", listed
-    current, linkage = everything(run).records, run[match_relation].linkage(everything(run))
-    yield "matches", current.named(linkage.matches).assign(score=linkage.matches["score"].to_numpy(float).round(6))
-    yield "conflicts", current.named(linkage.conflicts)
-    entity_ids = all_entity_ids(run)
-    yield "entities", entity_ids
-    by_source = np.split(entity_ids["entity_id"].to_numpy(), current.starts[1:-1])
-    for (source, table), ids in zip(current.tables.items(), by_source, strict=True):
-        yield f"records/{source}", _users_rows(table, manifest.log.snapshots[source]).assign(entity_id=ids)
-
-
-def _users_rows(table: pd.DataFrame, snapshot: Snapshot) -> pd.DataFrame:
-    # Ids made from the content get a column too, since the other files refer to them.
-    id_column = snapshot.id_column or distinct_names(["id"], reserved=snapshot.columns)[0]
-    columns = snapshot.columns if snapshot.id_column else [id_column, *snapshot.columns]
-    rows = table.reset_index(names=id_column)[columns]
-    return rows.set_axis(distinct_names(columns, reserved=["entity_id"]), axis="columns")
+    try:
+        for name, table in output_tables(run, manifest):
+            write_slices(table, folder, name)
+    except OSError as error:
+        raise PipelineError(f"{run.project.store.output} cannot be written: {error.strerror or error}.") from None
+    require([check_tables(folder, expected_rows(run))])

@@ -1,0 +1,77 @@
+"""The tables of output/, each as slices that are read from the stored results only when they are written."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from em_pipeline.engine.committing import recent
+from em_pipeline.engine.run import Run
+from em_pipeline.engine.stages.golden import golden_records
+from em_pipeline.engine.stages.graph_model import neighbours
+from em_pipeline.engine.stages.inputs import records
+from em_pipeline.engine.stages.matching import everything
+from em_pipeline.engine.stages.resolution import entities, match_relation
+from em_pipeline.reading.columns import distinct_names
+from em_pipeline.resolving.excerpt import Excerpt
+from em_pipeline.store.log import Snapshot
+from em_pipeline.store.manifest import Manifest
+from em_pipeline.writing.slices import in_slices, slices
+
+Slices = Iterable[pd.DataFrame]
+
+
+def output_tables(run: Run, manifest: Manifest) -> Iterator[tuple[str, Slices]]:
+    """Each table's name and slices. Read one table to its end before asking for the next."""
+    now = everything(run)
+    yield "golden", run[golden_records].slices()
+    yield "changes", in_slices(recent(manifest.time, run.project.store.data.frame(manifest.changes)))
+    if (listed := neighbours(run)) is not None:
+        yield "neighbours", in_slices(listed)
+    linkage = run[match_relation].linkage(now)
+    yield "matches", (_with_score(_named(now, pairs), pairs) for pairs in in_slices(linkage.matches))
+    yield "conflicts", (_named(now, pairs) for pairs in in_slices(linkage.conflicts))
+    yield "entities", (_with_entity_ids(run, part.keys, part) for part in _in_parts(now))
+    source_numbers = now.numbered.sources(now.numbers)
+    for number, source in enumerate(now.numbered.layout.sources):
+        own = _part(now, source_numbers == number)
+        yield f"records/{source}", _users_rows(run, own, source, manifest.log.snapshots[source])
+
+
+def expected_rows(run: Run) -> dict[str, int]:
+    """What the stages have counted, each in its own way, of the tables that are made from their results."""
+    counted, logged = run.entry(entities).facts, run.entry(records).facts
+    by_source = {f"records/{source}": logged[f"rows of {source}"] for source in run[records].index.snapshots}
+    matches = run.entry(match_relation).facts["rows"]
+    return {"entities": logged["rows"], "golden": counted["entities"], "matches": matches, **by_source}
+
+
+def _part(excerpt: Excerpt, positions: slice | np.ndarray) -> Excerpt:
+    return Excerpt(excerpt.numbered, excerpt.numbers[positions], among=None)
+
+
+def _in_parts(excerpt: Excerpt) -> Iterator[Excerpt]:
+    return (_part(excerpt, rows) for rows in slices(len(excerpt)))
+
+
+def _with_entity_ids(run: Run, rows: pd.DataFrame, part: Excerpt) -> pd.DataFrame:
+    return rows.assign(entity_id=run[entities].of(part.numbers))
+
+
+def _named(excerpt: Excerpt, pairs: pd.DataFrame) -> pd.DataFrame:
+    sides = [_part(excerpt, pairs[side].to_numpy()).keys.add_prefix(f"{side}_") for side in ("left", "right")]
+    return pd.concat(sides, axis="columns")
+
+
+def _with_score(named: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
+    return named.assign(score=np.round(pairs["score"].to_numpy(float), 6))
+
+
+def _users_rows(run: Run, own: Excerpt, source: str, snapshot: Snapshot) -> Slices:
+    # Ids made from the content get a column too, since the other files refer to them.
+    id_column = snapshot.id_column or distinct_names(["id"], reserved=snapshot.columns)[0]
+    columns = snapshot.columns if snapshot.id_column else [id_column, *snapshot.columns]
+    headers = distinct_names(columns, reserved=["entity_id"])
+    for part in _in_parts(own):
+        rows = part.records.tables[source].reset_index(names=id_column)[columns]
+        yield _with_entity_ids(run, rows.set_axis(headers, axis="columns"), part)
