@@ -74,13 +74,11 @@ def graph(export: Path | None, folder: Path) -> None:
 
 def show_partitions(project: "Project") -> None:
     """The part of `status` about partitions."""
-    from em_pipeline.increments.inbox import arrivals, inbox_folder
+    from em_pipeline.increments.inbox import uncollected
 
-    states, inbox = project.partitions(), inbox_folder(project)
-    files = [arrival.path.relative_to(inbox) for arrival in arrivals(inbox)]
-    strays = [file for file in files if str(file.parent) not in project.config.sources]
+    states, (files, strays) = project.partitions(), uncollected(project)
     count = Counter(state for _, state in states)
-    waiting = count["waiting"] + len(files) - len(strays)
+    waiting = count["waiting"] + len(files)
     click.echo(f"Partitions: {count['applied']:,} applied, {waiting:,} waiting, {count['refused']:,} refused")
     for place, (partition, state) in enumerate(states, start=-len(states)):
         if state == "refused":
@@ -92,8 +90,9 @@ def show_partitions(project: "Project") -> None:
                 f"  {state}  {partition.key}" + f", corrected by {partition.file}" * (partition.file != partition.key)
             )
     for file in files:
-        note = f": only the folders {', '.join(project.config.sources)} are watched" if file in strays else ""
-        click.echo(f"  {'ignored' if note else 'waiting'}  inbox/{file}{note}")
+        click.echo(f"  waiting  {file}")
+    for file in strays:
+        click.echo(f"  ignored  {file}: only the folders {', '.join(project.config.sources)} are watched")
     if count["refused"]:
         click.echo("  Mend a refused file where it lies and use `em-pipeline backfill`, or delete it to give it up.")
 

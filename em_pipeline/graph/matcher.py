@@ -69,10 +69,13 @@ class GraphMatcher:
         numbers = self.index.numbers_of(keys)
         self.index.remove(numbers[numbers >= 0])
 
-    def learn(self, arrived: Records, read: Reader) -> None:
-        """Trains on records that were added, and on a bounded number around them. On all, it is the pre-training."""
+    def learn(self, arrived: Records, read: Reader) -> int:
+        """Trains on records that were added, and on a bounded number around them. On all, it is the pre-training.
+
+        Returns how many vectors diverged. If any did, nothing is learned.
+        """
         if not len(arrived):
-            return
+            return 0
         random = np.random.default_rng([self.index.numbers_used, len(arrived)])
         own = self.index.numbers_of(arrived.keys)
         records = read(self.index.keys_of(self._with_surroundings(arrived, own, random)))
@@ -83,13 +86,16 @@ class GraphMatcher:
         nodes = np.flatnonzero(walker.degrees[: len(records)])
         is_new = np.isin(numbers[nodes], own)
         if not is_new.any():
-            return
+            return 0
         keys = np.concatenate([numbers, WORD_KEYS + graph.word_hashes, COLUMN_KEYS + hashes(graph.columns)])
         weights = self._weights.get(keys)
         skip_gram.initialize(weights, walker.steps[: len(records)], random)
         self._train(weights, walker, nodes[is_new], nodes[~is_new], random)
-        self._weights.put(keys, weights)
-        self._list_neighbours(weights[nodes], numbers[nodes], is_new)
+        diverged = int((~np.isfinite(weights).all(axis=(1, 2))).sum())
+        if not diverged:
+            self._weights.put(keys, weights)
+            self._list_neighbours(weights[nodes], numbers[nodes], is_new)
+        return diverged
 
     def neighbours(self, keys: pd.DataFrame | None = None) -> pd.DataFrame:
         """The lists of these records, or of all: source, id, other_source, other_id and similarity, best first."""

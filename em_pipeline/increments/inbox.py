@@ -54,6 +54,14 @@ def arrivals(inbox: Path) -> list[Arrival]:
     return [arrival for batch in batches for arrival in sorted(batch, key=lambda one: natural_order(one.path))]
 
 
+def uncollected(project: ProjectFolder) -> tuple[list[str], list[str]]:
+    """The names of the files in the inbox: those in a source's folder, and the strays, which are never taken."""
+    inbox = inbox_folder(project)
+    files = [arrival.path.relative_to(inbox) for arrival in arrivals(inbox)]
+    strays = [file for file in files if str(file.parent) not in project.config.sources]
+    return [f"inbox/{file}" for file in files if file not in strays], [f"inbox/{file}" for file in strays]
+
+
 def natural_order(path: Path) -> tuple[list[str | int], Path]:
     """p2 comes before p10, and day.csv before day-2.csv."""
     parts = re.split(r"([0-9]+)", Path(path.name.removesuffix(".gz")).stem.casefold())

@@ -19,6 +19,7 @@ from em_pipeline.engine.published import Published
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Result, stage
 from em_pipeline.engine.stages.inputs import records
+from em_pipeline.quality.computed import TRAINING_CONVERGED, check_graph_training
 from em_pipeline.records.log import RecordLog
 from em_pipeline.records.table import Records
 from em_pipeline.store.files import digest
@@ -93,7 +94,8 @@ def _scope(run: Run) -> Scope:
     group="increments",
     kinds={"python"},
     format=Format(lambda model, folder: model and model.save(folder), _load),
-    version="3",
+    version="4",
+    rules=[TRAINING_CONVERGED],
     inputs=[records],
     depends_on=lambda run: _setup(run) and [_setup(run), _scope(run).name],
 )
@@ -103,11 +105,11 @@ def graph_model(run: Run) -> Result["GraphMatcher | None"]:
     It is empty until the first partition, `em-pipeline graph`, or `graph.eager` in pipeline.yaml asks for it.
     """
     if (setup := _setup(run)) is None:
-        return Result(None, {"built": False})
+        return Result(None, {"built": False}, [TRAINING_CONVERGED.outcome()])
     model, learned = _updated(run) or _built(run)
-    model.learn(learned, partial(_read, run[records]))
+    diverged = model.learn(learned, partial(_read, run[records]))
     facts = {"setup": setup, "scope": _scope(run).name, "asked for": _is_asked_for(run)}
-    return Result(model, {"built": True, "records trained": len(learned)} | facts)
+    return Result(model, {"built": True, "records trained": len(learned)} | facts, [check_graph_training(diverged)])
 
 
 def _updated(run: Run) -> tuple["GraphMatcher", Records] | None:

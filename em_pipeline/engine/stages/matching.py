@@ -14,6 +14,7 @@ from em_pipeline.engine.stage import Result, stage, table_facts
 from em_pipeline.engine.stages.graph_model import graph_model
 from em_pipeline.engine.stages.inputs import labels, records
 from em_pipeline.engine.state import FORMATS, by_number, proposal
+from em_pipeline.quality import computed
 from em_pipeline.quality.checks import FINITE, RECALL, check_candidate_recall, check_embeddings
 from em_pipeline.records.inference import infer_schema
 from em_pipeline.resolving.excerpt import Excerpt
@@ -26,7 +27,7 @@ from em_pipeline.scoring.prior import SHIPPED
 from em_pipeline.store.files import content_digest
 from em_pipeline.thresholds.tuning import Threshold
 
-matching_stage = partial(stage, group="matching", incremental=True, version="2")
+matching_stage = partial(stage, group="matching", incremental=True, version="3")
 
 
 def everything(run: Run) -> Excerpt:
@@ -41,7 +42,13 @@ def all_scores(run: Run) -> pd.DataFrame:
     return everything(run).pairs_here(run[pair_scores].every(run[serialized_records]))
 
 
-@matching_stage(kinds={"pandas"}, format=FORMATS["serialized_records"], inputs=[records], depends_on=schema_key)
+@matching_stage(
+    kinds={"pandas"},
+    format=FORMATS["serialized_records"],
+    inputs=[records],
+    depends_on=schema_key,
+    rules=[computed.EVERY_RECORD_INDEXED],
+)
 def serialized_records(run: Run) -> Result[NumberedRecords]:
     """One row a record, in the form that is compared: its columns aligned between sources, its values normalized."""
     if run.builds_on(serialized_records):
@@ -56,7 +63,7 @@ def serialized_records(run: Run) -> Result[NumberedRecords]:
         "columns": [[field.name, field.kind] for field in fields],
         "fields": [{"field": field.name, "kind": field.kind, "columns": field.columns} for field in fields],
     }
-    return Result(numbered, facts)
+    return Result(numbered, facts, [computed.check_indexed(numbered.live_count, run.entry(records).facts["rows"])])
 
 
 @matching_stage(
@@ -65,12 +72,15 @@ def serialized_records(run: Run) -> Result[NumberedRecords]:
     inputs=[serialized_records, labels],
     depends_on=model_key,
     stands=True,
+    rules=[computed.TELLS_RECORDS_APART],
     doing="Tuning the encoder",
 )
 def fine_tuned_model(run: Run) -> Result[Encoder]:
     """The encoder, tuned on this project's records and labels so that records of one entity lie close together."""
     encoder = method_of(run.project.settings).fit_encoder(everything(run).serialized, all_labels(run))
-    return Result(encoder, dict(encoder.summary))
+    texts = computed.texts_to_try(everything(run).serialized.texts)
+    vectors = encoder.model.encode(texts) if len(texts) else np.empty((0, 0))
+    return Result(encoder, dict(encoder.summary), [computed.check_encoder(vectors)])
 
 
 @matching_stage(
@@ -120,9 +130,10 @@ def candidate_pairs(run: Run) -> Result[Candidates]:
 @matching_stage(
     kinds={"python"},
     format=FORMATS["pair_scores"],
-    version=f"2-{content_digest(SHIPPED)}",
+    version=f"3-{content_digest(SHIPPED)}",
     inputs=[serialized_records, embeddings, candidate_pairs, labels],
     depends_on=model_key,
+    rules=[computed.SCORES_FINITE],
     doing="Scoring the pairs",
 )
 def pair_scores(run: Run) -> Result[Scores]:
@@ -133,9 +144,12 @@ def pair_scores(run: Run) -> Result[Scores]:
         scorer, scored = fit(everything(run).serialized, _vectors(run), candidates, all_labels(run))
         scores = Scores(scorer, PairTable.of(everything(run).pairs_by_number(scored)))
     else:
-        scores, scored = run.once(proposal).scores, run.once(proposal).new_scores.dropna()
+        scores, scored = run.once(proposal).scores, run.once(proposal).new_scores
+        # A pair of old records has no number for its score when the screen has dropped it.
+        scored = scored[scored["score"].notna() | (scored["right"] >= len(run.once(proposal).before.records))]
     facts = {"scored": len(scored), "fitted": is_fitted, "distribution": _distribution(scored)}
-    return Result(scores, facts | dict(scores.scorer.summary) | {"columns": table_facts(scored)["columns"]})
+    facts |= dict(scores.scorer.summary) | {"columns": table_facts(scored)["columns"]}
+    return Result(scores, facts, [computed.check_scores(scored["score"])])
 
 
 def _distribution(scored: pd.DataFrame) -> list[dict[str, Any]]:
@@ -144,10 +158,17 @@ def _distribution(scored: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 @matching_stage(
-    kinds={"python"}, format=FORMATS["tuned_threshold"], inputs=[pair_scores, labels], depends_on=model_key, stands=True
+    kinds={"python"},
+    format=FORMATS["tuned_threshold"],
+    inputs=[pair_scores, labels],
+    depends_on=model_key,
+    stands=True,
+    rules=[computed.SEPARATES],
 )
 def tuned_threshold(run: Run) -> Result[Threshold]:
     """The score from which a pair is a match, with the precision and recall to expect at it."""
     threshold = method_of(run.project.settings).tune_threshold(run.once(all_scores), all_labels(run))
     curve = [{name: round(value, 3) for name, value in point} for point in threshold.curve[4::5]]
-    return Result(threshold, threshold.model_dump(exclude={"curve"}) | {"curve": curve})
+    return Result(
+        threshold, threshold.model_dump(exclude={"curve"}) | {"curve": curve}, [computed.check_threshold(threshold)]
+    )

@@ -11,6 +11,7 @@ from em_pipeline.engine.stages.inputs import labels, records
 from em_pipeline.engine.stages.matching import pair_scores, serialized_records, tuned_threshold
 from em_pipeline.engine.stages.resolution import entities, match_relation
 from em_pipeline.entities.ids import CHANGES
+from em_pipeline.quality.computed import PAGE_RULES, check_page
 from em_pipeline.reporting.changes import Changes
 from em_pipeline.reporting.report import render_report
 
@@ -22,12 +23,14 @@ PAGE = Format(
 INPUTS = [records, labels, serialized_records, pair_scores, tuned_threshold, match_relation, entities]
 
 
-@stage(group="results", kinds={"html"}, format=PAGE, version="2", inputs=INPUTS, output_file=FILE_NAME)
+@stage(
+    group="results", kinds={"html"}, format=PAGE, version="3", inputs=INPUTS, rules=PAGE_RULES, output_file=FILE_NAME
+)
 def report(run: Run) -> Result[bytes]:
     """The run, for a person: one page with what was matched, how surely, and what changed."""
     warnings = [check.problem for source in INPUTS for check in run.entry(source).checks if check.problem]
     page = render_report(findings_of(run), _changes(run) if run.before else None, warnings).encode()
-    return Result(page, {"bytes": len(page)})
+    return Result(page, {"bytes": len(page)}, check_page(page))
 
 
 def _changes(run: Run) -> Changes:
