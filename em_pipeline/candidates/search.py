@@ -57,14 +57,15 @@ USUAL_SEARCH = Search()
 
 def similarities(terms: Terms, left: Positions, right: Positions) -> Columns:
     """The cosines of words and of trigrams, and the rarity of the shared words added up."""
+    word_vectors, trigram_vectors, rarity = terms.words.vectors, terms.trigrams.vectors, terms.words.rarity
 
     def measure(left: Positions, right: Positions) -> Columns:
-        words = shared_entries(terms.words.vectors, left, right)
-        trigrams = shared_entries(terms.trigrams.vectors, left, right)
+        words = shared_entries(word_vectors, left, right)
+        trigrams = shared_entries(trigram_vectors, left, right)
         return {
             "words": row_sums(words, words.data),
             "trigrams": row_sums(trigrams, trigrams.data),
-            "evidence": row_sums(words, terms.words.rarity[words.indices]),
+            "evidence": row_sums(words, rarity[words.indices]),
         }
 
     return in_shards(measure, [left, right], "Comparing candidates")

@@ -96,7 +96,7 @@ class Aligner:
         placements = 2 * placements + _weightiest(terms.words.vectors)
         self._words = with_data(terms.parts, (placements + 1) * (terms.parts.data != 0)).copy()
         self._words.eliminate_zeros()  # search keys are no words
-        self.placement_parts = np.repeat(parts.dictionary.to_numpy(), 2 * len(WordClass))
+        self.placement_parts = np.repeat(parts.dictionary.to_numpy().astype(np.int64), 2 * len(WordClass))
         self.placement_classes = np.resize(np.repeat(np.arange(len(WordClass)), 2), len(self.placement_parts))
         may_vary = np.isin(self.placement_classes, [WordClass.LETTERS, WordClass.CODES, WordClass.QUALIFIERS])
         may_vary[::2] = False

@@ -25,6 +25,11 @@ def with_data(matrix: csr_array, data: np.ndarray) -> csr_array:
     return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
+def rows_in(matrix: csr_array, rows: slice) -> csr_array:
+    """Not to be changed, since all the rows are the matrix itself."""
+    return matrix if rows == slice(0, matrix.shape[0]) else matrix[rows]
+
+
 def row_sums(matrix: csr_array, data: np.ndarray) -> Floats:
     sums = np.zeros(matrix.shape[0], np.float32)
     filled = np.flatnonzero(np.diff(matrix.indptr))
@@ -46,13 +51,13 @@ def incidence(lists: pa.Array) -> tuple[csr_array, pa.Array]:
     return matrix, items.dictionary
 
 
-def stacked(rows_in: Callable[[slice], csr_array], count: int, most_entries: int) -> csr_array:
+def stacked(block_of: Callable[[slice], csr_array], count: int, most_entries: int) -> csr_array:
     """A large matrix from its blocks of rows, which are made on all cores and never held beside it."""
     blocks = slices(count, ROWS_AT_ONCE)
     if len(blocks) == 1:
-        return rows_in(blocks[0])
+        return block_of(blocks[0])
     ends = np.zeros(count + 1, np.int32 if most_entries < 2**31 else np.int64)
-    for rows, block in zip(blocks, on_cores(rows_in, blocks), strict=True):
+    for rows, block in zip(blocks, on_cores(block_of, blocks), strict=True):
         if not rows.start:  # memory that is never written to costs nothing
             data, indices = np.empty(most_entries, block.dtype), np.empty(most_entries, ends.dtype)
         start = ends[rows.start]

@@ -2,7 +2,7 @@
 
 The table starts from a sentence-transformer's own token embeddings, reduced and scaled by each token's rarity in the
 user's data, and is tuned in about a second. It is saved as a sentence-transformers `StaticEmbedding` model. Encoding
-here does the same sum once a distinct word, and needs neither that library nor torch to be imported.
+here does the same sum once a distinct word. Neither tuning nor encoding imports that library or torch.
 """
 
 import json
@@ -15,6 +15,7 @@ import pandas as pd
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from scipy.sparse import csr_array
+from scipy.special import softmax
 from tokenizers import Tokenizer
 
 from em_pipeline.core.sharding import slices
@@ -31,11 +32,26 @@ _END_OF_WORD = "[SEP]"
 _PAIRS_PER_STEP = 256
 _LEARNING_RATE = 0.06
 _SHARPNESS = 12.0
+_LEAST_LENGTH, _LEAST_SQUARE = 1e-12, 1e-10  # keep divisions finite
 
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:
-    vectors /= np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-12)[:, None]
+    vectors /= np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), _LEAST_LENGTH)[:, None]
     return vectors
+
+
+def ranking_gradient(sums: np.ndarray, excluded: np.ndarray) -> np.ndarray:
+    """Of the multiple negatives ranking loss, by each vector. It is written out, since importing torch takes longer
+    than all the tuning. `sums` are the queries' vectors and then the choices', of any length. The nth choice is right
+    for the nth query, and `excluded` marks by query the choices that it is not asked about."""
+    lengths = np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), _LEAST_LENGTH)
+    units = sums / lengths
+    queries, choices = np.split(units, [len(excluded)])
+    chances = softmax(np.where(excluded, -np.inf, _SHARPNESS * queries @ choices.T), axis=1)
+    by_cosine = (chances - np.eye(*chances.shape, dtype=chances.dtype)) * _SHARPNESS / len(queries)
+    by_unit = np.vstack([by_cosine @ choices, by_cosine.T @ queries])
+    along_itself = units * (units * by_unit).sum(axis=1, keepdims=True)
+    return (by_unit - along_itself) / lengths
 
 
 class StaticEncoder:
@@ -79,22 +95,11 @@ class StaticEncoder:
 
     def tune(self, left_texts: pd.Series, right_texts: pd.Series, same: pd.Series, epochs: int) -> None:
         """Each text must pick its partner out of a batch that also holds the records labelled different from it."""
-        import torch
-
         counts = self._token_counts(pd.concat([left_texts, right_texts]))
-        used = np.unique(counts.indices)
-        counts = counts[:, used]
-        table = torch.tensor(self._table[used], requires_grad=True)
-        squares = torch.full((len(used), 1), 1e-10)
+        squares = np.full((len(self._table), 1), _LEAST_SQUARE, np.float32)
         left_ids, right_ids = (pd.factorize(texts)[0] for texts in (left_texts, right_texts))
         matching = same.to_numpy(bool)
         known_matches = left_ids[matching] << 32 | right_ids[matching]
-
-        def vectors(rows: np.ndarray) -> torch.Tensor:
-            part = counts[rows]
-            tokens, starts, weights = map(torch.from_numpy, (part.indices, part.indptr[:-1], part.data))
-            sums = torch.nn.functional.embedding_bag(tokens, table, starts, mode="sum", per_sample_weights=weights)
-            return torch.nn.functional.normalize(sums)
 
         random = np.random.default_rng(0)
         for _ in range(epochs if matching.any() else 0):
@@ -104,14 +109,12 @@ class StaticEncoder:
                 choices = np.concatenate([batch, rivals[: 2 * _PAIRS_PER_STEP]])
                 also_right = np.isin(left_ids[batch, None] << 32 | right_ids[choices], known_matches)
                 np.fill_diagonal(also_right, False)
-                logits = _SHARPNESS * vectors(batch) @ vectors(len(same) + choices).T
-                logits = logits.masked_fill(torch.from_numpy(also_right), -torch.inf)
-                loss = torch.nn.functional.cross_entropy(logits, torch.arange(len(batch)))
-                (gradient,) = torch.autograd.grad(loss, table)
-                with torch.no_grad():  # Adagrad, by row: torch.optim takes longer to import than all this takes to run
-                    squares += gradient.square().sum(dim=1, keepdim=True)
-                    table -= _LEARNING_RATE * gradient / squares.sqrt()
-        self._table[used] = table.detach().numpy()
+                texts = counts[np.append(batch, len(same) + choices)]
+                tokens = np.unique(texts.indices)
+                texts = texts[:, tokens]
+                gradient = texts.T @ ranking_gradient(texts @ self._table[tokens], also_right)
+                squares[tokens] += np.square(gradient).sum(axis=1, keepdims=True)  # Adagrad, by row
+                self._table[tokens] -= _LEARNING_RATE * gradient / np.sqrt(squares[tokens])
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

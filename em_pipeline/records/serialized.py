@@ -104,7 +104,7 @@ class Serialized:
 
     @cached_property
     def terms(self) -> Terms:
-        return Terms.of(term_cells(self.columns, self.schema), self.is_original, self.among)
+        return Terms(term_cells(self.columns, self.schema), self.is_original, self.among)
 
     def values(self, part: int) -> pa.Array:
         return self.columns[f"value{part}"]

@@ -76,8 +76,10 @@ def clean(strings: Strings) -> pa.Array:
 
 def split(text: pa.Array) -> pa.Array:
     """The space-separated parts of each text; none for a blank."""
-    parts = pc.split_pattern(text, " ")
-    return pc.if_else(pc.equal(text, ""), pa.scalar([], parts.type), parts)
+    is_filled = pc.binary_length(text).to_numpy() > 0
+    parts = pc.split_pattern(text.filter(is_filled), " ")
+    filled_before = np.append(0, np.cumsum(is_filled))
+    return pa.ListArray.from_arrays(parts.offsets.to_numpy()[filled_before], parts.values)
 
 
 def spaced(cleaned: pa.Array) -> pa.Array:

@@ -63,7 +63,7 @@ class NumberedRecords:
             KeyedTable.of(compared["content"], {"number": numbers}),
             KeyedTable.of(numbers[:0], {}),
         )
-        vars(numbered.everything).update(records=records, serialized=serialized)
+        vars(numbered.everything.serialized)["terms"] = serialized.terms  # all else is read back once it is saved
         return numbered
 
     def __len__(self) -> int:

@@ -3,7 +3,7 @@ import pandas as pd
 
 from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.encoding.encoder import embed, fit_encoder, load_encoder
-from em_pipeline.encoding.static import StaticEncoder
+from em_pipeline.encoding.static import StaticEncoder, ranking_gradient
 from tests.library import labels_of, people, records_of, serialized_of
 
 
@@ -29,3 +29,15 @@ def test_tuning_teaches_synonyms_that_carry_over_to_unseen_records():
     assert recognised() < 0.7
     encoder.tune(left, right, pd.Series(True, left.index), epochs=10)
     assert recognised() == 1
+
+
+def test_the_gradient_is_the_one_that_torch_finds():
+    import torch
+
+    random = np.random.default_rng(0)
+    sums, excluded = random.standard_normal((12, 8)), (random.random((5, 7)) < 0.3) & ~np.eye(5, 7, dtype=bool)
+    given = torch.tensor(sums, requires_grad=True)
+    units = torch.nn.functional.normalize(given)
+    logits = (12 * units[:5] @ units[5:].T).masked_fill(torch.from_numpy(excluded), -torch.inf)
+    torch.nn.functional.cross_entropy(logits, torch.arange(5)).backward()
+    np.testing.assert_allclose(ranking_gradient(sums, excluded), given.grad.numpy(), atol=1e-9)
