@@ -110,7 +110,7 @@ class Compared:
         marks = {name: passing_mark(values, serialized.terms.record_count) for name, values in log_odds.items()}
         rows = np.any([screening.passed(log_odds[name], mark) for name, mark in marks.items()], axis=0)
         comparer = Comparer(serialized)
-        features = screening.evidence(rows, comparer, np.empty(0), details=False).features.map(dict, [], "Gathering")
+        features = screening.evidence(rows, comparer).features.map(dict, [], "Gathering")
         context = serialized.source_numbers, Population.of(serialized, comparer)
         return cls(
             same[rows], features, marks, *context, comparer.identifying, comparer.meanings, task.set_name in MAKERS

@@ -37,11 +37,11 @@ class Comparer:
         unspaced = serialized.texts.str.replace(" ", "").str.slice(0, _LONGEST_SEARCHED).to_numpy(object)
         self._words = WordComparer(serialized, unspaced)
         self._codes = CodeFinder(serialized, self._words.aligner.classes, unspaced)
-        self._parts = [PartValues.of(serialized, number) for number in self.compared_parts]
-        self.meanings = np.array([values.part.meaning for values in self._parts], str)
-        self._is_category = np.array([values.kind is KINDS["category"] for values in self._parts], bool)
+        self.parts = [PartValues.of(serialized, number) for number in self.compared_parts]
+        self.meanings = np.array([values.part.meaning for values in self.parts], str)
+        self._is_category = np.array([values.kind is KINDS["category"] for values in self.parts], bool)
         # Things of one family, such as an album's songs, agree on all but the part that tells most records apart.
-        rarity, lengths = np.array([values.usual for values in self._parts], np.float32).reshape(-1, 2).T
+        rarity, lengths = np.array([values.usual for values in self.parts], np.float32).reshape(-1, 2).T
         self._selectivity = np.exp(rarity - rarity.max(initial=0))[:, None]
         is_title = np.isin(self.meanings, _TITLES)
         if "title" not in self.meanings:
@@ -54,7 +54,7 @@ class Comparer:
         also the measurements behind each level."""
         words, ends = self._words.compare(left, right), np.stack([left, right])
         found = words.found.max(axis=0)
-        by_part = [compare_part(values, ends, words.overlap[n], found[n]) for n, values in enumerate(self._parts)]
+        by_part = [compare_part(values, ends, words.overlap[n], found[n]) for n, values in enumerate(self.parts)]
         table = np.array(by_part, np.float32).reshape(len(by_part), len(Measures._fields), len(left))
         measures = Measures(*table.swapaxes(0, 1))
         filled = measures.level > Level.ELSEWHERE

@@ -76,10 +76,16 @@ def shared_entries(matrix: csr_array, left: Positions, right: Positions) -> csr_
     return matrix[left].multiply(matrix[right])
 
 
-def row_dots(matrix: csr_array | Vectors, left: Positions, right: Positions) -> np.ndarray:
+def row_dots(matrix: csr_array | np.ndarray, left: Positions, right: Positions) -> np.ndarray:
     """The dot product of each pair's two rows, in bounded memory. It is too quick to be worth sharding."""
     dots = np.empty(len(left), np.float32)
     for start in range(0, len(left), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         dots[rows] = (matrix[left[rows]] * matrix[right[rows]]).sum(axis=1)
     return dots
+
+
+def cosines(vectors: Vectors, pairs: pd.DataFrame) -> np.ndarray:
+    """Asks for each record's vector once, since it may have to be encoded."""
+    places, records = pd.factorize(np.concatenate(ends(pairs)))
+    return row_dots(vectors[records], *places.reshape(2, -1))

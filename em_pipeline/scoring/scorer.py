@@ -13,13 +13,14 @@ from scipy.special import expit
 from em_pipeline.candidates.search import between_originals
 from em_pipeline.comparisons.comparer import Comparer
 from em_pipeline.config.matching import MatchingSettings
-from em_pipeline.core.pairs import Vectors, ends, keys_of, places, row_dots
+from em_pipeline.core.pairs import Vectors, cosines, ends, keys_of, places
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.scoring.decoys import Decoys
 from em_pipeline.scoring.population import Population
 from em_pipeline.scoring.prior import ROUNDS, Prior, load_prior
 from em_pipeline.scoring.rounds import Adaptation, Beliefs, Evidence, Round
 from em_pipeline.scoring.screening import Screening, labels_between_originals, passing_mark, scored_directly
+from em_pipeline.scoring.sieve import Sieve
 from em_pipeline.scoring.teaching import Teaching
 
 # A source has duplicates when this share of the records that match in it match more than one of its records.
@@ -32,6 +33,7 @@ class Scorer(BaseModel):
     prior: str | None = None
     decoys: Decoys | None = None  # the screen's
     passing_mark: float = 0  # the screen's log-odds from which a pair is compared in full
+    sieve: Sieve = Sieve()
     adaptations: list[Adaptation] = []
     teaching: Teaching = Teaching()
     duplicates: dict[str, bool] = {}  # whether each source holds duplicates of its own
@@ -81,7 +83,9 @@ def fit_scorer(
     mark = passing_mark(screened, serialized.terms.record_count)
     scorer = Scorer(prior=settings.prior, decoys=screening.decoys, passing_mark=mark)
     rows = screening.passed(screened, mark)
-    evidence = screening.evidence(rows, comparer, embeddings, details=not labels.empty)
+    scorer.sieve = Sieve.fit(screening, screened, rows, comparer, prior.likeness)
+    rows = scorer.sieve.passed(screening, screened, rows, comparer)
+    evidence = screening.evidence(rows, comparer, None if labels.empty else embeddings)
     population = Population.of(serialized, comparer)
 
     def adapted(_: int, beliefs: Beliefs, is_last: bool) -> Round:
@@ -119,8 +123,7 @@ def score_pairs(
 ) -> pd.DataFrame:
     """Under a fitted scorer. Candidates outside the mask `compared` count only as competition for the screen."""
     if scorer.by_cosine:
-        cosines = np.minimum(row_dots(embeddings, *ends(candidates)), 1)
-        return candidates[["left", "right", "found"]].assign(score=cosines)
+        return candidates[["left", "right", "found"]].assign(score=np.minimum(cosines(embeddings, candidates), 1))
     prior, screening = load_prior(scorer.prior), Screening.of(serialized, candidates, labels, scorer.decoys)
     wanted = (
         np.ones(len(screening.pairs), bool) if compared is None else compared[scored_directly(serialized, candidates)]
@@ -128,9 +131,12 @@ def score_pairs(
     screened = np.full(len(wanted), -np.inf, np.float32)
     screened[wanted] = screening.log_odds(prior.screen, wanted)
     rows = screening.passed(screened, scorer.passing_mark) & wanted
+    if rows.any():
+        comparer = Comparer(serialized)
+        rows = scorer.sieve.passed(screening, screened, rows, comparer)
     log_odds = screened[rows]
     if rows.any():
-        evidence = screening.evidence(rows, Comparer(serialized), embeddings, details=scorer.needs_details)
+        evidence = screening.evidence(rows, comparer, embeddings if scorer.needs_details else None)
 
         def fitted(number: int, beliefs: Beliefs, is_last: bool) -> Round:
             return Round.under(evidence, beliefs, scorer.adaptations[number], is_last)

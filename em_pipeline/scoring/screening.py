@@ -4,6 +4,7 @@ The screen is the prior's first network. It reads only whole-record similarity a
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from em_pipeline.candidates.search import between_originals
 from em_pipeline.comparisons.comparer import Comparer
 from em_pipeline.comparisons.local_idf import local_idf
 from em_pipeline.comparisons.unshared import unshared_terms
-from em_pipeline.core.pairs import Positions, Vectors, ends, from_keys, label_of, row_dots, touching
+from em_pipeline.core.pairs import Measure, Positions, Vectors, cosines, ends, from_keys, label_of, touching
 from em_pipeline.core.sharding import Columns, Held, in_shards
 from em_pipeline.encoding.examples import seen_by_encoder
 from em_pipeline.records.serialized import Serialized
@@ -131,15 +132,20 @@ class Screening(Screen):
         """Which pairs are worth comparing in full."""
         return (log_odds >= mark) | ~np.isnan(self.known)
 
-    def evidence(self, rows: np.ndarray, comparer: Comparer, embeddings: Vectors, details: bool) -> Evidence:
-        """With `details`, also the measurements that only labels can make use of."""
+    @cached_property
+    def _local_idf(self) -> Measure:
+        return local_idf(self.serialized.terms, self.columns[0], self.columns[1], self._similarity)
+
+    def evidence(self, rows: np.ndarray, comparer: Comparer, embeddings: Vectors | None = None) -> Evidence:
+        """With `embeddings`, also the details that only labels can make use of."""
+        details = embeddings is not None
         pairs, known, terms = self.pairs[rows], self.known[rows], self.serialized.terms
         screened = self.features
-        measures = [local_idf(terms, self.columns[0], self.columns[1], self._similarity)]
+        measures = [self._local_idf]
         given = [known, *(column[rows] for column in self.columns)]
-        if details:
+        if embeddings is not None:
             measures.append(unshared_terms(terms))
-            cosine = row_dots(embeddings, *ends(pairs))
+            cosine = cosines(embeddings, pairs)
             given.append(np.where(~np.isnan(known) & seen_by_encoder(self.serialized, pairs), np.nan, cosine))
 
         def compare(known: np.ndarray, left: Positions, right: Positions, *columns: np.ndarray) -> Columns:
