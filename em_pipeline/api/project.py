@@ -44,6 +44,7 @@ class Project(ProjectFolder):
         `accept` lets through a change to the sources that a guard has blocked.
         """
         from em_pipeline.definitions import execute
+        from em_pipeline.engine.placeholders import placeholder_warnings
         from em_pipeline.schedules.nightly import JOB_NAME
 
         self.config = load_config(self.folder)
@@ -57,6 +58,7 @@ class Project(ProjectFolder):
         tried = [(partition, state) for partition, state in self.partitions() if partition.key in waiting]
         applied = [partition.key for partition, state in tried if state == "applied"]
         warnings = [check.description or "" for check in result.get_asset_check_evaluations() if not check.passed]
+        warnings += placeholder_warnings(self.published())
         warnings += [
             f"The partition {old.key} was refused. {old.refusal}" for old, state in tried if state == "refused"
         ]

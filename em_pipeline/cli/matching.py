@@ -48,6 +48,7 @@ def demo(folder: Path | None) -> None:
     help="The id column: once for all files, once for each, or as SOURCE=COLUMN. Default: worked out.",
 )
 @click.option("--deduplicate", is_flag=True, default=None, help="Also find duplicates inside each of several files.")
+@click.option("--reference", metavar="SOURCE", help="A clean list to look the others up in: a file's name, less .csv.")
 @click.option("--method", type=click.Choice(["default", "em-join"]), help="em-join is the paper's method as published.")
 @click.option("--encoder", metavar="NAME_OR_FOLDER", help="A sentence-transformer, in place of the static encoder.")
 @click.option("--epochs", type=int, help="Passes over the data when tuning the encoder; 0 for no tuning.")

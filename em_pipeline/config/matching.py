@@ -1,8 +1,8 @@
 """The `matching` section of pipeline.yaml. Every default suits every data set."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from em_pipeline.config.section import Section
 
@@ -11,6 +11,7 @@ KindName = Literal[
     "name", "text", "code", "number", "date", "coordinate",
 ]  # fmt: skip
 Written = Annotated[str, BeforeValidator(str)]  # YAML reads 1970-01-01 as a date, and 0 as a number
+RULES = {"same_if", "must_agree"}  # the settings that no model depends on
 
 
 class FieldSettings(Section):
@@ -40,11 +41,24 @@ class MatchingSettings(Section):
     deduplicate: bool = False
     # Source to whether it holds duplicates of its own. A source that is not listed is worked out.
     duplicates: dict[str, bool] = {}
+    # Records that agree on every field of one list are one entity.
+    same_if: list[Annotated[list[Written], Field(min_length=1)]] = []
+    # No entity holds two different values of one of these fields. A blank agrees with anything.
+    must_agree: list[Written] = []
+    # A clean list, which the other sources are looked up in. Its own records never merge.
+    reference: str | None = None
     fields: dict[str, FieldSettings] = {}
     # Columns that are never evidence, each as `column` or `source.column`.
     ignore: list[str] = []
     # A folder of networks from benchmarks/train_prior.py, in place of the shipped ones.
     prior: str | None = None
+
+    @field_validator("same_if", mode="before")
+    @classmethod
+    def _is_a_list_of_lists(cls, rules: Any) -> Any:
+        if not isinstance(rules, list | tuple) or any(isinstance(rule, str) for rule in rules):
+            raise ValueError("give a list of lists: [[a, b]] if both fields must be equal, [[a], [b]] if either may")
+        return rules
 
     @model_validator(mode="after")
     def _has_one_goal(self) -> Self:

@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from em_pipeline.config.golden import GoldenSettings
 from em_pipeline.config.graph import GraphSection
@@ -139,6 +139,17 @@ class Config(Section):
     def _names_no_url(cls, matching: MatchingSettings) -> MatchingSettings:
         for folder in filter(None, [matching.encoder, matching.prior]):
             _not_a_url(folder)
+        return matching
+
+    @field_validator("matching")
+    @classmethod
+    def _has_its_reference(cls, matching: MatchingSettings, earlier: ValidationInfo) -> MatchingSettings:
+        if matching.reference is None or not (sources := list(earlier.data.get("sources", []))):
+            return matching
+        if matching.reference not in sources:
+            raise ValueError(f"the reference {matching.reference!r} is not one of the sources: {', '.join(sources)}")
+        if len(sources) == 1:
+            raise ValueError(f"there is no other source to look up in the reference {matching.reference!r}")
         return matching
 
     @field_validator("sources")

@@ -26,6 +26,8 @@ def with_source_renamed(folder: Path, old: str, new: str) -> str:
         preferred[place] = new if source == old else source
     for place, column in enumerate(ignored):
         ignored[place] = new + column.removeprefix(old) if column.startswith(f"{old}.") else column
+    if _section(content, "matching", "reference") == old:
+        content["matching"]["reference"] = new
     parse_config({key: value for key, value in content.items() if value is not None}, f"The name {new!r}")
     text = io.StringIO()
     yaml.dump(content, text)

@@ -1,5 +1,7 @@
 """A run's results, or the published ones, gathered for a person to look at."""
 
+from functools import partial
+
 import pandas as pd
 
 from em_pipeline.engine.published import Published
@@ -17,18 +19,19 @@ def findings_of(results: Run | Published, around: list[Key] | None = None) -> Fi
     """About all the records, or about these and all that are linked to them."""
     records, scores, threshold = results[serialized_records], results[pair_scores], results[tuned_threshold]
     known, settings = by_number(results[labels], records), results.project.settings
+    index = results[match_relation].rules
     if around is None:
         excerpt, scored = records.everything, scores.every(records)
     else:
         numbers = records.numbers_of(pd.DataFrame(around, dtype="str"))
-        excerpt = records.excerpt(chains_of(numbers[numbers >= 0], records, scores, threshold.value, known))
+        excerpt = records.excerpt(chains_of(numbers[numbers >= 0], records, scores, threshold.value, known, index))
         scored = scores.touching(excerpt.numbers, records)
 
     def was_found(one: int, other: int) -> bool:
         pairs = results[candidate_pairs].pairs.touching(excerpt.numbers[[one]], records)
         return bool(pairs.loc[(pairs[["left", "right"]] == excerpt.numbers[other]).any(axis="columns"), "found"].any())
 
-    linkage = results[match_relation].linkage(excerpt)
+    linkage, rules = results[match_relation].linkage(excerpt), index.rules(excerpt)
     return Findings(
         records=excerpt.records,
         serialized=excerpt.serialized,
@@ -37,7 +40,8 @@ def findings_of(results: Run | Published, around: list[Key] | None = None) -> Fi
         scorer=scores.scorer,
         scores=excerpt.pairs_here(scored),
         threshold=threshold,
-        link=method_of(settings).link,
+        rules=rules,
+        link=partial(method_of(settings).link, rules=rules),
         matches=linkage.matches,
         conflicts=linkage.conflicts,
         groups=linkage.groups,

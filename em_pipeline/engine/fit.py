@@ -4,7 +4,7 @@ The models are kept until the settings, the columns or the labels change, or unt
 they were fitted. While they are kept, each stage takes its result from one proposal for the change.
 """
 
-from em_pipeline.config.matching import MatchingSettings
+from em_pipeline.config.matching import RULES, MatchingSettings
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stages.inputs import labels, records
 from em_pipeline.records.table import Delta
@@ -62,4 +62,4 @@ def _setup(run: Run) -> str:
     settings: MatchingSettings = run.config.matching
     folders = [content_digest(run.project.path(name)) for name in (settings.encoder, settings.prior) if name]
     columns = {source: sorted(snapshot.attributes) for source, snapshot in run[records].index.snapshots.items()}
-    return digest(settings.model_dump(mode="json"), folders, columns)
+    return digest(settings.model_dump(mode="json", exclude=RULES), folders, columns)

@@ -10,6 +10,7 @@ from em_pipeline.core.errors import PipelineError, suggestion
 from em_pipeline.core.pairs import ends
 from em_pipeline.engine.published import Published
 from em_pipeline.engine.state import PublishedState
+from em_pipeline.entities.rule_values import rule_values_of_one
 from em_pipeline.reading.tables import text_table
 from em_pipeline.records.serialized import serialize_one
 from em_pipeline.resolving.excerpt import Excerpt, Numbers
@@ -30,12 +31,15 @@ class Lookup:
         # The record is of no source, so it is not kept from an entity for being that source's second.
         self._method = method_of(published.project.settings.model_copy(update={"duplicates": {}}))
         self._id_columns = {snapshot.id_column for snapshot in published.manifest.log.snapshots.values()}
+        self._rulebook, self._reference = self._state.relation.rules.book, published.project.settings.reference
+        self._id_columns -= self._rulebook.fields.keys()
 
     def entities(self, record: Mapping[str, object]) -> pd.DataFrame:
         """entity_id, score, source and id."""
         records, cells = self._state.records, self._placed(record)
         row = serialize_one(cells, records.layout)
-        matched = [self._matches(row | {"source": np.array([source])}) for source in self._poses(cells)]
+        values = rule_values_of_one(self._rulebook, cells) if self._rulebook else None
+        matched = [self._matches(row | {"source": np.array([source])}, values) for source in self._poses(cells)]
         numbers, scores = map(np.concatenate, zip(*matched, strict=True))
         order = np.argsort(-scores, kind="stable")
         entity_ids = self._state.entities.of(numbers[order])
@@ -48,14 +52,17 @@ class Lookup:
         numbers = records.numbers_of(pd.DataFrame({"source": [source], "id": [id]}, dtype="str"))
         return Excerpt(records, numbers, among=None).records.tables[source].iloc[0]
 
-    def _matches(self, row: dict[str, object]) -> tuple[Numbers, np.ndarray]:
+    def _matches(self, row: dict[str, object], rule_values: pd.DataFrame | None) -> tuple[Numbers, np.ndarray]:
         """The records that it would match, and the scores."""
         state, blank = self._state, pa.array([""], pa.large_string())
         given = dict.fromkeys(state.records.given.names, blank)
         given |= {"id": pa.array([LAST_ID], pa.large_string()), "key_hash": np.zeros(1, np.uint64)}
         nobody = np.empty(0, np.int64)
-        proposal = Proposal(state, self._method, Arrivals(row, given), nobody, labels_among=lambda _: state.labels)
-        if not (proposal.new_scores["score"].to_numpy() >= state.threshold.value).any():
+        proposal = Proposal(
+            state, self._method, Arrivals(row, given), nobody, lambda _: state.labels, rule_values=rule_values
+        )
+        has_partners = len(proposal.rules.stirred) > 1
+        if not (has_partners or (proposal.new_scores["score"].to_numpy() >= state.threshold.value).any()):
             return nobody, np.empty(0)
         matches = proposal.touched.pairs_by_number(proposal.linkage.matches)
         left, right = ends(matches)
@@ -65,7 +72,7 @@ class Lookup:
     def _poses(self, cells: Cells) -> set[int]:
         """The sources that it is tried as a record of, so that it meets them all. First choice is the one it fits."""
         layout = self._state.records.layout
-        own = int(np.argmax([len(cells.get(source, {})) for source in layout.sources]))
+        own = int(np.argmax([-1 if name == self._reference else len(cells.get(name, {})) for name in layout.sources]))
         return {own} if layout.deduplicate else {own, int(own == 0)}
 
     def _placed(self, record: Mapping[str, object]) -> Cells:
@@ -73,7 +80,7 @@ class Lookup:
         values = {column: value for column, value in record.items() if column not in self._id_columns}
         if not all(isinstance(value, str) for value in values.values()):
             values = text_table(pd.DataFrame([values]), "the record").iloc[0].to_dict()
-        fields = self._state.records.layout.fields.fields
+        fields = [*self._state.records.layout.fields.fields, *(one.field for one in self._rulebook.fields.values())]
         columns = [(source, name) for field in fields for source, names in field.columns.items() for name in names]
         placed: Cells = {}
         for given, value in values.items():

@@ -4,6 +4,8 @@ Two clusters merge when the pairs between them are, on average, above the thresh
 two large groups. All clusters that prefer each other merge in the same round, so that the work is done on whole arrays.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -11,6 +13,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from em_pipeline.core.pairs import Positions, pair_keys
+from em_pipeline.entities.rules import Agreement
 
 # Search gives a record only so many neighbours, and in a large cluster most of them are its own members. So between two
 # clusters it finds about this many pairs times the root of the smaller one's size, and more missing ones say nothing.
@@ -27,19 +30,20 @@ def agglomerate(
     edges: pd.DataFrame,
     members: np.ndarray,
     compared: np.ndarray,
-    exclusive: np.ndarray,
     threshold: float,
     names: NDArray[np.uint64],
+    agreements: Sequence[Agreement] = (),
 ) -> Positions:
     """Merges the starting `groups` and returns each record's cluster.
 
     `edges` has left, right and weight, where minus infinity forbids a merge. `members` counts each group's records by
-    source, `compared` says which sources' records are compared, and a cluster holds at most one record of each source
-    that is `exclusive`. The groups' `names` break ties, so that the result does not depend on which others are there.
+    source, and `compared` says which sources' records are compared. The groups' `names` break ties, so that the result
+    does not depend on which others are there. `agreements` have a row a record, and hold for whole clusters.
     """
     one, other, total = groups[edges["left"]], groups[edges["right"]], edges["weight"].to_numpy(float)
     pairs, members = np.ones(len(total)), members.astype(float)
     merged_into, component = np.arange(len(members)), components(len(members), one[total > 0], other[total > 0])
+    agreements = [agreement.by_group(groups, len(members)) for agreement in agreements]
     while True:
         apart = one != other
         slots, keys = pd.factorize(pair_keys(one[apart], other[apart]))
@@ -49,7 +53,9 @@ def agglomerate(
         possible = np.einsum("ps,ps->p", ours @ compared, theirs)
         expected = _PAIRS_EXPECTED * np.sqrt(np.minimum(ours.sum(axis=1), theirs.sum(axis=1)))
         average = total / np.maximum(pairs, np.minimum(possible, expected))
-        eligible = np.flatnonzero((average >= threshold) & ~(ours * theirs)[:, exclusive].any(axis=1))
+        eligible = np.flatnonzero(average >= threshold)
+        for agreement in agreements:
+            eligible = eligible[~agreement.forbids(one[eligible], other[eligible])]
         if not len(eligible):
             return components(len(members), np.arange(len(members)), merged_into)[groups]
 
@@ -63,6 +69,7 @@ def agglomerate(
         mutual = eligible[(best[one[eligible]] == preference) & (best[other[eligible]] == preference)]
         members[one[mutual]] += members[other[mutual]]
         merged_into[other[mutual]] = one[mutual]
+        agreements = [agreement.by_group(merged_into, len(members)) for agreement in agreements]
         # A merge can make any pair in its component eligible. The other components are finished.
         unfinished = np.zeros(len(members), bool)
         unfinished[component[one[eligible]]] = True

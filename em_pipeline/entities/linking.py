@@ -1,21 +1,25 @@
 """From scores to definite matches, and the groups of records that they form.
 
-In order of rank: "same" labels join, "different" labels keep apart, exact copies join, and scores decide the rest.
-The two records of a match are always in one group.
+In order of rank: "same" labels join, "different" labels keep apart, so do `must_agree` and a source that has no
+duplicates, `same_if` joins, exact copies join, and scores decide the rest. The two records of a match are always in one
+group.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
 from em_pipeline.config.matching import MatchingSettings
-from em_pipeline.core.pairs import Positions, ends, from_keys, keys_of, label_of, pair_keys, touching
+from em_pipeline.core.pairs import Positions, ends, from_keys, keys_of, label_of, places, touching
 from em_pipeline.entities.clustering import agglomerate, components
+from em_pipeline.entities.conflicts import conflicts_in
+from em_pipeline.entities.rules import NO_RULES, Rules
 from em_pipeline.records.serialized import Serialized
 
-_OVERWHELMING = 1e12
+# Weights so far apart that no average over two groups' pairs puts one rank before a higher one.
+_TRANSITIVE, _EXACT_COPIES, _SAME_IF = 1e6, 1e12, 1e18
 # Between two large groups of exact copies, only this many of each are paired with all of the other.
 _COPIES_PAIRED_WITH_ALL = 30
 
@@ -24,56 +28,109 @@ _COPIES_PAIRED_WITH_ALL = 30
 class Linkage:
     matches: pd.DataFrame  # left, right, score
     groups: Positions  # each record's group
-    conflicts: pd.DataFrame  # pairs labelled different that a chain of "same" labels joins
+    conflicts: pd.DataFrame  # left, right, and the answer or rule that was overruled, as `reason`
 
 
-Link = Callable[[Serialized, pd.DataFrame, float, pd.DataFrame], Linkage]  # `link`, under a project's settings
+class Link(Protocol):
+    """`link`, under a project's settings."""
+
+    def __call__(
+        self,
+        serialized: Serialized,
+        scores: pd.DataFrame,
+        threshold: float,
+        labels: pd.DataFrame,
+        *,
+        rules: Rules = ...,
+    ) -> Linkage: ...
+
+
+def _first_alike(serialized: Serialized, rules: Rules) -> Positions:
+    """For each record, the first of its exact copies that no rule tells from it. One may name an ignored column."""
+    if rules.signatures is None or (rules.signatures == rules.signatures[serialized.originals]).all():
+        return serialized.originals
+    alike = pd.factorize(rules.signatures + serialized.originals.astype(np.uint64))[0]
+    return np.unique(alike, return_index=True)[1][alike]
+
+
+def _are_copies(serialized: Serialized, pairs: pd.DataFrame) -> np.ndarray:
+    left, right = (serialized.contents[records] for records in ends(pairs))
+    return (left == right) & (left != 0)
 
 
 def _groups(
-    serialized: Serialized, scores: pd.DataFrame, threshold: float, labels: pd.DataFrame, settings: MatchingSettings
+    serialized: Serialized,
+    edges: pd.DataFrame,
+    threshold: float,
+    labels: pd.DataFrame,
+    rules: Rules,
+    settings: MatchingSettings,
 ) -> Positions:
-    count, originals = len(serialized), serialized.originals
+    count, leaders = len(serialized), _first_alike(serialized, rules)
+    everyone = np.arange(count)
+    # Copies that a rule tells from their original stand for themselves, with its scores.
+    edges = _shared_with_copies(serialized, edges, takers=leaders == everyone)
+    if settings.reference in serialized.layout.sources:
+        is_reference = serialized.source_numbers == serialized.layout.sources.index(settings.reference)
+        leaders = np.where(is_reference, everyone, leaders)
     same, different = labels[labels["same"]], labels[~labels["same"]]
     labelled = np.zeros(count, bool)
     labelled[np.concatenate(ends(labels))] = True
-    # Copies that no label mentions cannot break a label, so they start in their original's group.
-    follows = np.where(labelled, np.arange(count), originals)
-    groups = components(count, np.append(same["left"], np.arange(count)), np.append(same["right"], follows))
+    # Copies that no label mentions cannot break a label, so they start in their leader's group.
+    follows = np.where(labelled, everyone, leaders)
+    groups = components(count, np.append(same["left"], everyone), np.append(same["right"], follows))
 
-    content = serialized.contents
-    left, right = ends(scores)
-    exact = (content[left] == content[right]) & (content[left] != 0)
-    edges = scores[["left", "right"]].assign(weight=np.where(exact, _OVERWHELMING, scores["weight"].to_numpy(float)))
-    edges = pd.concat([edges, different[["left", "right"]].assign(weight=-np.inf)])
+    weights = np.where(_are_copies(serialized, edges), _EXACT_COPIES, edges["weight"].to_numpy(float))
+    ranks = [edges[["left", "right"]].assign(weight=weights), different[["left", "right"]].assign(weight=-np.inf)]
+    if len(rules.same):
+        ranks = _with_same_if(*ranks, rules.same)
 
     members = np.zeros((groups.max(initial=-1) + 1, len(serialized.compared)))
-    np.add.at(members, (groups, serialized.source_numbers), originals == np.arange(count))
-    exclusive = np.array([settings.duplicates.get(source) is False for source in serialized.layout.sources])
+    np.add.at(members, (groups, serialized.source_numbers), leaders == everyone)
     first = np.unique(groups, return_index=True)[1]
-    names = content[first] + serialized.source_numbers[first].astype(np.uint64)
-    return agglomerate(groups, edges, members, serialized.compared, exclusive, max(threshold, 1e-9), names)
+    names = serialized.contents[first] + serialized.source_numbers[first].astype(np.uint64)
+    least = max(threshold, 1e-9)
+    return agglomerate(groups, pd.concat(ranks), members, serialized.compared, least, names, rules.agreements)
 
 
-def _with_copies(serialized: Serialized, matches: pd.DataFrame) -> pd.DataFrame:
-    """Gives each exact copy its original's matches in other sources."""
-    if serialized.is_original.all():
-        return matches
-    copies = pd.DataFrame({"original": serialized.originals, "record": np.arange(len(serialized))})
+def _with_same_if(scored: pd.DataFrame, different: pd.DataFrame, same: pd.DataFrame) -> list[pd.DataFrame]:
+    """Where a record can join only one of two partners by a rule, it takes the one with the better score."""
+    rows = places(keys_of(same), keys_of(scored))
+    scores = np.zeros(len(same))
+    scores[rows[rows >= 0]] = np.minimum(scored["weight"].to_numpy()[rows >= 0], 1)
+    return [scored[rows < 0], different, same[["left", "right"]].assign(weight=_SAME_IF * (1 + scores))]
+
+
+def _shared_with_copies(serialized: Serialized, pairs: pd.DataFrame, takers: np.ndarray) -> pd.DataFrame:
+    """The pairs, and those that the exact copies in the mask `takers` have in their originals' place."""
+    if not (takers & ~serialized.is_original).any():
+        return pairs
+    copies = pd.DataFrame({"original": serialized.originals, "record": np.arange(len(serialized))})[takers]
     copies = copies[copies["original"].duplicated(keep=False)]
     copied = np.zeros(len(serialized), bool)
     copied[copies["original"]] = True
-    left, right = (serialized.source_numbers[records] for records in ends(matches))
-    across = matches[touching(matches, copied) & (left != right)]
     first_copies = copies.groupby("original").head(_COPIES_PAIRED_WITH_ALL)
-    parts = [matches]
+    is_shared = touching(pairs, copied)
+    parts = [pairs[is_shared]]
     for tables in ((copies, first_copies), (first_copies, copies)):
-        part = across
+        part = pairs[is_shared]
         for end, table in zip(("left", "right"), tables, strict=True):
             part = part.merge(table, how="left", left_on=end, right_on="original")
-            part = part.assign(**{end: part["record"].fillna(part[end]).astype(np.int64)})[matches.columns]
-        parts.append(part)
-    return pd.concat(parts)
+            part = part.assign(**{end: part["record"].fillna(part[end]).astype(np.int64)})[pairs.columns]
+        parts.append(part[part["left"] != part["right"]])
+    shared = pd.concat(parts)
+    return pd.concat([pairs[~is_shared], shared[~pd.Index(keys_of(shared)).duplicated()]])
+
+
+def _matches(serialized: Serialized, accepted: pd.DataFrame, groups: Positions, labels: pd.DataFrame) -> pd.DataFrame:
+    """Each exact copy takes its original's matches in other sources."""
+    left, right = (serialized.source_numbers[records] for records in ends(accepted))
+    across = _shared_with_copies(serialized, accepted[left != right], takers=np.ones(len(serialized), bool))
+    matches = pd.concat([accepted[left == right], across])
+    left, right = ends(matches)
+    matches = matches[(groups[left] == groups[right]) & (label_of(matches, labels) != 0)]
+    keys, first = np.unique(keys_of(matches), return_index=True)
+    return from_keys(keys).assign(score=matches["score"].to_numpy()[first])
 
 
 def link(
@@ -83,27 +140,21 @@ def link(
     labels: pd.DataFrame,
     settings: MatchingSettings,
     transitive: bool = False,
+    *,
+    rules: Rules = NO_RULES,
 ) -> Linkage:
     """If `transitive`, any pair over the threshold joins its groups, whatever the other pairs between them say."""
     labels = labels.astype({"left": np.int64, "right": np.int64, "same": bool})
-    known = label_of(scores, labels)
+    known, rules = label_of(scores, labels), rules.with_sources(serialized, settings)
     scores = scores[["left", "right"]].assign(score=np.where(known == 1, 1, scores["score"] * scores["found"]))
     accepted = scores[scores["score"] >= threshold]
+    if len(rules.same):
+        accepted = pd.concat([rules.same[["left", "right"]].assign(score=scores["score"].dtype.type(1)), accepted])
     # Pairs outside any chain of accepted pairs can never be averaged.
     chains = components(len(serialized), *ends(accepted))
     left, right = ends(scores)
     edges = scores[chains[left] == chains[right]]
-    weights = _OVERWHELMING**0.5 * (edges["score"] >= threshold) if transitive else edges["score"]
-    groups = _groups(serialized, edges.assign(weight=weights), threshold, labels, settings)
-
-    matches = _with_copies(serialized, accepted)
-    left, right = ends(matches)
-    matches = matches[(groups[left] == groups[right]) & (label_of(matches, labels) != 0)]
-    keys, first = np.unique(keys_of(matches), return_index=True)
-    left, right = ends(labels)
-    broken = ~labels["same"].to_numpy() & (groups[left] == groups[right])
-    return Linkage(
-        from_keys(keys).assign(score=matches["score"].to_numpy()[first]),
-        groups,
-        from_keys(np.sort(pair_keys(left[broken], right[broken]))),
-    )
+    weights = _TRANSITIVE * (edges["score"] >= threshold) if transitive else edges["score"]
+    groups = _groups(serialized, edges.assign(weight=weights), threshold, labels, rules, settings)
+    conflicts = conflicts_in(groups, labels, rules, copies=edges[_are_copies(serialized, edges)])
+    return Linkage(_matches(serialized, accepted, groups, labels), groups, conflicts)

@@ -12,6 +12,7 @@ from em_pipeline.config.matching import KindName, MatchingSettings
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.pairs import Positions, ends, keys_of
 from em_pipeline.entities.linking import Link
+from em_pipeline.entities.rules import Rules
 from em_pipeline.reading.columns import distinct_names
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Records
@@ -50,7 +51,8 @@ class Findings:
     scorer: Scorer
     scores: pd.DataFrame
     threshold: Threshold
-    link: Link
+    rules: Rules
+    link: Link  # under these rules
     matches: pd.DataFrame
     conflicts: pd.DataFrame
     groups: Positions

@@ -11,22 +11,24 @@ from pydantic import BaseModel
 from em_pipeline.core.pairs import Positions, distinct
 from em_pipeline.entities.ids import Assignment
 from em_pipeline.entities.linking import Linkage
-from em_pipeline.resolving.excerpt import Excerpt, Numbers, as_rows
+from em_pipeline.resolving.excerpt import Excerpt, Numbers, as_frame, as_rows
 from em_pipeline.resolving.numbered import NumberedRecords
 from em_pipeline.resolving.pair_table import records_of
 from em_pipeline.resolving.rescoring import Scores
+from em_pipeline.resolving.rule_index import RuleIndex
 from em_pipeline.store.keyed_table import KeyedTable, Rows
 
 
 def chains_of(
-    numbers: Numbers, records: NumberedRecords, scores: Scores, threshold: float, labels: pd.DataFrame
+    numbers: Numbers, records: NumberedRecords, scores: Scores, threshold: float, labels: pd.DataFrame, rules: RuleIndex
 ) -> Numbers:
-    """These records, and all that accepted pairs and "same" labels lead to. Clustering never looks further."""
+    """These records, and all that accepted pairs, "same" labels and `same_if` lead to. Clustering looks no further."""
     same = labels[labels["same"].to_numpy()]
     reached = frontier = distinct(numbers)
     while len(frontier):
         labelled = records_of(same[np.isin(same["left"], frontier) | np.isin(same["right"], frontier)])
-        frontier = np.setdiff1d(np.append(scores.partners(frontier, records, threshold), labelled), reached)
+        partners = [scores.partners(frontier, records, threshold), labelled, rules.partners(frontier, records)]
+        frontier = np.setdiff1d(np.concatenate(partners), reached)
         reached = np.append(reached, frontier)
     return reached
 
@@ -38,14 +40,18 @@ class Relation:
     groups: KeyedTable
     matches: KeyedTable
     conflicts: KeyedTable
+    rules: RuleIndex
 
     @classmethod
-    def of(cls, everything: Excerpt, linkage: Linkage) -> Self:
-        return cls(*(KeyedTable.of(*rows) for rows in _rows(everything, linkage, first_group=0)))
+    def of(cls, everything: Excerpt, linkage: Linkage, rules: RuleIndex) -> Self:
+        groups, matches, conflicts = (KeyedTable.of(*rows) for rows in _rows(everything, linkage, first_group=0))
+        return cls(groups, matches, conflicts, rules)
 
-    def plus(self, excerpt: Excerpt, linkage: Linkage) -> Self:
-        tables = zip(vars(self).values(), _rows(excerpt, linkage, first_group=len(self.groups)), strict=True)
-        return type(self)(*(table.plus(*rows) for table, rows in tables))
+    def plus(self, excerpt: Excerpt, linkage: Linkage, rules: RuleIndex) -> Self:
+        groups, matches, conflicts = _rows(excerpt, linkage, first_group=len(self.groups))
+        return type(self)(
+            self.groups.plus(*groups), self.matches.plus(*matches), self.conflicts.plus(*conflicts), rules
+        )
 
     def linkage(self, excerpt: Excerpt) -> Linkage:
         groups = self.groups.newest(excerpt.numbers)["group"]
@@ -58,7 +64,7 @@ class Relation:
         """The `matches` or `conflicts` that are stored under these records."""
         places, rows = pairs.every(numbers)
         counts = rows.pop("group") == self.groups.newest(numbers)["group"][places]
-        return pd.DataFrame({"left": numbers[places], **rows})[counts]
+        return as_frame({"left": numbers[places], **rows})[counts]
 
 
 def _rows(excerpt: Excerpt, linkage: Linkage, first_group: int) -> list[tuple[np.ndarray, Rows]]:

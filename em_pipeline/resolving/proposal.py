@@ -25,6 +25,7 @@ from em_pipeline.resolving.methods import Method
 from em_pipeline.resolving.numbered import Arrivals, NumberedRecords, Renumbering
 from em_pipeline.resolving.pair_table import records_of
 from em_pipeline.resolving.rescoring import LEAST_RIVAL, Rescorer, Scores
+from em_pipeline.resolving.rule_index import RuleChange
 from em_pipeline.resolving.searching import Candidates, Embeddings, Searcher
 from em_pipeline.thresholds.tuning import Threshold
 
@@ -64,6 +65,7 @@ class Proposal:
     labels_among: Callable[[NumberedRecords], pd.DataFrame]
     proposed_among: Callable[[NumberedRecords], Positions] = lambda records: np.empty(0, np.int64)
     assign: Assign = assign_ids
+    rule_values: pd.DataFrame | None = None  # of an arrival that is in no source, and so has no cells
 
     @cached_property
     def change(self) -> Renumbering:
@@ -104,11 +106,15 @@ class Proposal:
         return Scores(self.before.scores.scorer, self.before.scores.pairs.plus(self.new_scores))
 
     @cached_property
+    def rules(self) -> RuleChange:
+        return self.before.relation.rules.after(self.change, self.rule_values)
+
+    @cached_property
     def touched(self) -> Excerpt:
         """The records that are clustered again. Every entity, old or new, is wholly among them or not at all."""
         seeds = [self.change.fresh, self._bereft(-np.inf), self._relabelled, records_of(self.new_scores)]
-        numbers = chains_of(np.concatenate(seeds), self.records, self.scores, self.before.threshold.value, self.labels)
-        return self.records.excerpt(numbers)
+        links = self.scores, self.before.threshold.value, self.labels, self.rules.index
+        return self.records.excerpt(chains_of(np.concatenate([*seeds, self.rules.stirred]), self.records, *links))
 
     @cached_property
     def formerly(self) -> Excerpt:
@@ -120,11 +126,12 @@ class Proposal:
     def linkage(self) -> Linkage:
         touched = self.touched
         scores, labels = map(touched.pairs_here, (self.scores.touching(touched.numbers, self.records), self.labels))
-        return self.method.link(touched.serialized, scores, self.before.threshold.value, labels)
+        rules = self.rules.index.rules(touched)
+        return self.method.link(touched.serialized, scores, self.before.threshold.value, labels, rules=rules)
 
     @cached_property
     def relation(self) -> Relation:
-        return self.before.relation.plus(self.touched, self.linkage)
+        return self.before.relation.plus(self.touched, self.linkage, self.rules.index)
 
     @cached_property
     def former_ids(self) -> pd.DataFrame:

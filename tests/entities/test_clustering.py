@@ -6,6 +6,7 @@ import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from em_pipeline.entities.clustering import agglomerate
+from em_pipeline.entities.rules import Agreement
 
 
 def clustered(count, edges, sources=None, exclusive=(False,)):
@@ -16,9 +17,9 @@ def clustered(count, edges, sources=None, exclusive=(False,)):
         frame,
         members,
         np.ones((len(exclusive),) * 2),
-        np.array(exclusive),
         0.5,
         pd.util.hash_array(np.arange(count)),
+        [Agreement.of("", records, records, count) for records in map(np.flatnonzero, members.T[list(exclusive)])],
     )
 
 

@@ -40,7 +40,7 @@ def test_same_outranks_different_which_outranks_exact_copies():
     records = records_of(a=[ann, ann, ann, bob, eve, people(1, seed=5)[0]])
     result = resolve(records, [("a0", "a1", False), ("a3", "a4", True), ("a4", "a5", True), ("a3", "a5", False)])
     assert result.entities == {frozenset(("a0", "a2")), frozenset(("a3", "a4", "a5"))}
-    assert result.linkage.conflicts.to_numpy().tolist() == [[3, 5]]
+    assert result.linkage.conflicts.to_numpy().tolist() == [[3, 5, "labelled different"]]
     assert frozenset(("a3", "a5")) not in result.matches
 
 
