@@ -16,9 +16,11 @@ from em_pipeline.engine.applying import apply_through, write_output
 from em_pipeline.engine.run import open_run
 from em_pipeline.engine.stages.golden import golden_records
 from em_pipeline.engine.stages.matching import fine_tuned_model, serialized_records
+from em_pipeline.engine.stages.resolution import match_relation
 from em_pipeline.entities import golden
 from em_pipeline.entities.ids import assign_ids
 from em_pipeline.records.serialized import serialize_in
+from em_pipeline.resolving import rule_index
 from em_pipeline.resolving.excerpt import as_frame
 from em_pipeline.scoring.scorer import score_pairs
 from em_pipeline.store.answers import Answer
@@ -28,17 +30,27 @@ from tests.projects import configure, read
 EVERYONE = people(300)
 KNOWN = 200  # of them are there from the start
 STEPS = 8
+RULES = {"same_if": [["phone"], ["born", "town"]], "must_agree": ["born"], "reference": "a"}
+SETUPS = {"one source": (["a"], {}), "two sources": (["a", "b"], {}), "rules": (["a", "b"], RULES)}
 
 
-@pytest.fixture(scope="module", params=[["a"], ["a", "b"]], ids=["one source", "two sources"])
+@pytest.fixture(scope="module", autouse=True)
+def few_holders_make_a_placeholder():
+    """So that values become placeholders, and cease to be."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(rule_index, "HOLDERS_OF_A_PLACEHOLDER", 5)
+        yield
+
+
+@pytest.fixture(scope="module", params=SETUPS)
 def started(request, tmp_path_factory):
-    folder, sources = tmp_path_factory.mktemp("history"), request.param
+    folder, (sources, matching) = tmp_path_factory.mktemp("history"), SETUPS[request.param]
     rows = [(sources[0], f"p{n}", EVERYONE[n]) for n in range(KNOWN)]
     rows += [(sources[-1], f"q{n}", mistyped(EVERYONE[n], n, errors=1)) for n in range(KNOWN // 2)]
     for source in sources:
         table = pd.DataFrame([{"id": id, **person} for owner, id, person in rows if owner == source])
         table.to_csv(folder / f"{source}.csv", index=False)
-    write_config(folder, [folder / f"{source}.csv" for source in sources], [None] * len(sources), [], {})
+    write_config(folder, [folder / f"{source}.csv" for source in sources], [None] * len(sources), [], matching)
     configure(folder, graph={"pretrain": False, "dimensions": 8, "walks_per_node": 2})
     Project(folder).run()
     return folder
@@ -78,8 +90,18 @@ class History:
         rows += [{"id": edited, **self.someone()}, {"id": deleted, "_deleted": "true"}]
         if copies := sorted(set(table.index[table.duplicated(keep=False)]) - {edited, deleted}):
             rows.append({"id": draw.choice(copies), "_deleted": "true"})
+        if self.project.config.matching.same_if:
+            rows += self.sharing_phones(table.drop([row["id"] for row in rows], errors="ignore"))
         self.answer(matched)
         self.apply(source, rows, correcting)
+
+    def sharing_phones(self, table):
+        """Strangers whom only a rule can join, some against another rule. Their numbers rise and fall."""
+        draw, phones = self.draw, [person["phone"] for person in EVERYONE[:2]]
+        rows = [{"id": f"s{draw.random()}", **self.someone(), "phone": draw.choice(phones)} for _ in range(3)]
+        rows = [row | {"born": ""} if draw.random() < 0.6 else row for row in rows]
+        holders = sorted(table.index[table["phone"].isin(phones)])
+        return rows + [{"id": id, "_deleted": "true"} for id in holders if draw.random() < 0.5]
 
     def answer(self, matched):
         answers, one, other = self.project.answers, *matched.sample(2, random_state=self.draw.randrange(99)).iloc
@@ -112,8 +134,14 @@ def test_increments_equal_resolving_everything_under_the_same_models(started, tm
             assert numbered.frequencies.holders(tally.kind, tally.terms).tolist() == tally.holders.tolist()
 
         # From the stored scores, all that follows is exact.
-        linkage = found.link(serialized, found.scores, found.threshold.value, found.labels)
+        stored = published[match_relation].rules
+        index = rule_index.RuleIndex.of(stored.book, numbered.everything)
+        assert stored.placeholders == index.placeholders
+        rules = index.rules(numbered.everything)
+        linkage = found.link(serialized, found.scores, found.threshold.value, found.labels, rules=rules)
         pd.testing.assert_frame_equal(found.matches, linkage.matches)
+        assert found.conflicts.to_numpy().tolist() == linkage.conflicts.to_numpy().tolist()
+        assert published.facts(match_relation)["conflicts"] == len(linkage.conflicts)
         ids = assign_ids(records.keys.assign(group=linkage.groups), earlier_ids, before.manifest.next_entity_id)
         assert found.entity_ids.tolist() == ids.entity_ids.tolist()
         assert published.entity_ids().sort_values(["source", "id"])["entity_id"].tolist() == ids.entity_ids.tolist()

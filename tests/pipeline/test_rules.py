@@ -1,0 +1,84 @@
+"""Rules and a reference list, from pipeline.yaml to output/."""
+
+import shutil
+
+import pandas as pd
+import pytest
+
+from em_pipeline import Project
+from em_pipeline.config.writing import write_config
+from tests.library import mistyped, people
+from tests.projects import computed, configure, entity_ids, failure, history_text, invoke, materialize, read
+
+EVERYONE = people(160)
+RULES = {"same_if": [["tax_id"]], "must_agree": ["country"], "ignore": ["country"]}
+FILLER = "999-99-9999"
+
+
+@pytest.fixture(scope="module")
+def ruled_run(tmp_path_factory):
+    """a0 and b0 are strangers with one tax id. a1 and b1 are alike, in two countries. The last 120 have a filler."""
+    folder = tmp_path_factory.mktemp("ruled")
+    tax_ids = [f"{401 + n}-{10 + n}-{7000 + 37 * n}" for n in range(40)] + [FILLER] * 120
+    a = [person | {"id": n, "tax_id": tax_ids[n], "country": "US"} for n, person in enumerate(EVERYONE)]
+    b = [mistyped(EVERYONE[n], n, errors=1) | {"id": n, "tax_id": "", "country": ""} for n in range(60)]
+    b[0] |= people(1, seed=9)[0] | {"tax_id": tax_ids[0].replace("-", "")}
+    b[1]["country"] = "CA"
+    for source, rows in {"a": a, "b": b}.items():
+        pd.DataFrame(rows).to_csv(folder / f"{source}.csv", index=False)
+    write_config(folder, [folder / "a.csv", folder / "b.csv"], ["id", "id"], [], RULES)
+    return folder, Project(folder).run().warnings
+
+
+@pytest.fixture
+def ruled(ruled_run, tmp_path):
+    return shutil.copytree(ruled_run[0], tmp_path / "project", symlinks=True)
+
+
+def test_rules_outrank_scores(ruled_run):
+    ids = entity_ids(ruled_run[0])
+    assert ids["a", "0"] == ids["b", "0"]
+    assert ids["a", "1"] != ids["b", "1"]
+    assert ids["a", "2"] == ids["b", "2"]
+    assert ids["a"].is_unique
+
+
+def test_a_placeholder_is_named_to_the_user_and_not_to_dagster(ruled_run):
+    folder, warnings = ruled_run
+    assert any(f"{FILLER!r}, which 120 records share" in warning for warning in warnings)
+    history = history_text(folder)
+    assert "Placeholders" in history
+    assert FILLER not in history
+
+
+def test_a_lookup_obeys_the_rules(ruled_run):
+    project, ids = Project(ruled_run[0]), entity_ids(ruled_run[0]).astype(int)
+    assert project.lookup(tax_id="404 13 7111")["entity_id"].tolist() == [ids["a", "3"]]
+    assert project.lookup(tax_id=FILLER).empty
+    assert project.lookup(EVERYONE[5], country="us")["entity_id"].tolist() == [ids["a", "5"]]
+    assert project.lookup(EVERYONE[5], country="FR").empty
+
+
+def test_changing_a_rule_refits_nothing(ruled):
+    configure(ruled, matching=RULES | {"must_agree": ["country", "born"]})
+    assert not computed(materialize(ruled)) & {"serialized_records", "fine_tuned_model", "pair_scores"}
+    conflicts = read(ruled / "output/conflicts.csv").to_numpy().tolist()
+    assert conflicts == [["a", "0", "b", "0", "same_if: tax_id"]]
+
+
+def test_an_unknown_field_is_refused(ruled):
+    configure(ruled, matching=RULES | {"same_if": [["taxid"]]})
+    assert "matching.same_if: there is no field or column 'taxid'" in failure(materialize(ruled))
+
+
+@pytest.mark.parametrize(
+    ("matching", "message"),
+    [
+        ({"same_if": ["tax_id"]}, "`matching.same_if`: give a list of lists"),
+        ({"same_if": [[]]}, "`matching.same_if.0`"),
+        ({"reference": "c"}, "the reference 'c' is not one of the sources: a, b"),
+    ],
+)
+def test_a_malformed_rule_is_refused(ruled, matching, message):
+    configure(ruled, matching=matching)
+    assert message in invoke("run", "--project", ruled).output
