@@ -7,16 +7,16 @@ import pandas as pd
 import pyarrow as pa
 
 from em_pipeline.core.errors import PipelineError, suggestion
-from em_pipeline.core.pairs import ends
 from em_pipeline.engine.published import Published
 from em_pipeline.engine.state import PublishedState
 from em_pipeline.entities.rule_values import rule_values_of_one
 from em_pipeline.reading.tables import text_table
 from em_pipeline.records.serialized import serialize_one
-from em_pipeline.resolving.excerpt import Excerpt, Numbers
+from em_pipeline.resolving.excerpt import Excerpt
 from em_pipeline.resolving.methods import method_of
 from em_pipeline.resolving.numbered import Arrivals
 from em_pipeline.resolving.proposal import Proposal, State
+from em_pipeline.resolving.prospects import matched_records, possible_records
 
 LAST_ID = "\U0010ffff"  # so that the record never takes the place of the first of its exact copies
 
@@ -29,50 +29,54 @@ class Lookup:
         self.generation = published.manifest.generation
         self._state = state or PublishedState(published)
         # The record is of no source, so it is not kept from an entity for being that source's second.
-        self._method = method_of(published.project.settings.model_copy(update={"duplicates": {}}))
+        self._settings = published.project.settings.model_copy(update={"duplicates": {}})
+        self._method = method_of(self._settings)
         self._id_columns = {snapshot.id_column for snapshot in published.manifest.log.snapshots.values()}
-        self._rulebook, self._reference = self._state.relation.rules.book, published.project.settings.reference
+        self._rulebook = self._state.relation.rules.book
         self._id_columns -= self._rulebook.fields.keys()
 
     def entities(self, record: Mapping[str, object]) -> pd.DataFrame:
         """entity_id, score, source and id."""
-        records, cells = self._state.records, self._placed(record)
-        row = serialize_one(cells, records.layout)
-        values = rule_values_of_one(self._rulebook, cells) if self._rulebook else None
-        matched = [self._matches(row | {"source": np.array([source])}, values) for source in self._poses(cells)]
-        numbers, scores = map(np.concatenate, zip(*matched, strict=True))
-        order = np.argsort(-scores, kind="stable")
-        entity_ids = self._state.entities.of(numbers[order])
-        best = np.sort(np.unique(entity_ids, return_index=True)[1])
-        keys = Excerpt(records, numbers[order[best]], among=None).keys
-        return pd.DataFrame({"entity_id": entity_ids[best], "score": scores[order[best]].astype(float), **keys})
+        return self._closest([matched_records(proposal, self._settings) for proposal in self._proposals(record)])
+
+    def entities_and_possible(self, record: Mapping[str, object]) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """As `entities`; and likewise, with a `reason`, those near the threshold or held apart by a rule."""
+        proposals = self._proposals(record)
+        joined = self._closest([matched_records(proposal, self._settings) for proposal in proposals])
+        possible = self._closest([possible_records(proposal, self._settings) for proposal in proposals])
+        return joined, possible[~possible["entity_id"].isin(joined["entity_id"])].reset_index(drop=True)
 
     def record(self, source: str, id: str) -> pd.Series:
         records = self._state.records
         numbers = records.numbers_of(pd.DataFrame({"source": [source], "id": [id]}, dtype="str"))
         return Excerpt(records, numbers, among=None).records.tables[source].iloc[0]
 
-    def _matches(self, row: dict[str, object], rule_values: pd.DataFrame | None) -> tuple[Numbers, np.ndarray]:
-        """The records that it would match, and the scores."""
-        state, blank = self._state, pa.array([""], pa.large_string())
-        given = dict.fromkeys(state.records.given.names, blank)
+    def _proposals(self, record: Mapping[str, object]) -> list[Proposal]:
+        state, cells = self._state, self._placed(record)
+        row = serialize_one(cells, state.records.layout)
+        given = dict.fromkeys(state.records.given.names, pa.array([""], pa.large_string()))
         given |= {"id": pa.array([LAST_ID], pa.large_string()), "key_hash": np.zeros(1, np.uint64)}
-        nobody = np.empty(0, np.int64)
-        proposal = Proposal(
-            state, self._method, Arrivals(row, given), nobody, lambda _: state.labels, rule_values=rule_values
-        )
-        has_partners = len(proposal.rules.stirred) > 1
-        if not (has_partners or (proposal.new_scores["score"].to_numpy() >= state.threshold.value).any()):
-            return nobody, np.empty(0)
-        matches = proposal.touched.pairs_by_number(proposal.linkage.matches)
-        left, right = ends(matches)
-        own = right == len(state.records)
-        return left[own], matches["score"].to_numpy()[own]
+        values, nobody = rule_values_of_one(self._rulebook, cells) if self._rulebook else None, np.empty(0, np.int64)
+        posed = [Arrivals(row | {"source": np.array([source])}, given) for source in self._poses(cells)]
+        return [Proposal(state, self._method, one, nobody, lambda _: state.labels, rule_values=values) for one in posed]
+
+    def _closest(self, found: list[pd.DataFrame]) -> pd.DataFrame:
+        """Each entity's best record, from tables of `number` and `score`."""
+        columns = {name: np.concatenate([part[name].to_numpy() for part in found]) for name in found[0]}
+        numbers, scores = columns.pop("number"), columns.pop("score").astype(float)
+        order = np.lexsort((numbers, -scores))
+        entity_ids = self._state.entities.of(numbers[order])
+        first = np.sort(np.unique(entity_ids, return_index=True)[1])
+        best = order[first]
+        keys = Excerpt(self._state.records, numbers[best], among=None).keys
+        others = {name: column[best] for name, column in columns.items()}
+        return pd.DataFrame({"entity_id": entity_ids[first], "score": scores[best], **keys, **others})
 
     def _poses(self, cells: Cells) -> set[int]:
         """The sources that it is tried as a record of, so that it meets them all. First choice is the one it fits."""
         layout = self._state.records.layout
-        own = int(np.argmax([-1 if name == self._reference else len(cells.get(name, {})) for name in layout.sources]))
+        fits = [-1 if source == self._settings.reference else len(cells.get(source, {})) for source in layout.sources]
+        own = int(np.argmax(fits))
         return {own} if layout.deduplicate else {own, int(own == 0)}
 
     def _placed(self, record: Mapping[str, object]) -> Cells:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from em_pipeline.engine.committing import recent
+from em_pipeline.engine.doubts import possible_matches
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stages.golden import golden_records
 from em_pipeline.engine.stages.graph_model import neighbours
@@ -30,7 +31,8 @@ def output_tables(run: Run, manifest: Manifest) -> Iterator[tuple[str, Slices]]:
         yield "neighbours", in_slices(listed)
     linkage = run[match_relation].linkage(now)
     yield "matches", (_with_score(_named(now, pairs), pairs) for pairs in in_slices(linkage.matches))
-    yield "conflicts", (_named(now, pairs) for pairs in in_slices(linkage.conflicts))
+    yield "conflicts", (_with_reason(_named(now, pairs), pairs) for pairs in in_slices(linkage.conflicts))
+    yield "possible_matches", in_slices(possible_matches(run, linkage.groups))
     yield "entities", (_with_entity_ids(run, part.keys, part) for part in _in_parts(now))
     source_numbers = now.numbered.sources(now.numbers)
     for number, source in enumerate(now.numbered.layout.sources):
@@ -65,6 +67,10 @@ def _named(excerpt: Excerpt, pairs: pd.DataFrame) -> pd.DataFrame:
 
 def _with_score(named: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
     return named.assign(score=np.round(pairs["score"].to_numpy(float), 6))
+
+
+def _with_reason(named: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
+    return named.assign(reason=pd.array(pairs["reason"], "str"))
 
 
 def _users_rows(run: Run, own: Excerpt, source: str, snapshot: Snapshot) -> Slices:

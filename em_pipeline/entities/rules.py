@@ -78,6 +78,14 @@ class Rules:
                 agreements.append(Agreement.of(f"{key}: {source}", records, identities, len(serialized)))
         return replace(self, agreements=agreements)
 
+    def forbidding(self, groups: Positions, left: Positions, right: Positions) -> np.ndarray:
+        """For each pair of records, the first agreement that keeps their groups apart, or a blank."""
+        reasons = np.full(len(left), "", object)
+        for agreement in reversed(self.agreements):
+            of_groups = agreement.by_group(groups, groups.max(initial=-1) + 1)
+            reasons[of_groups.forbids(groups[left], groups[right])] = agreement.reason
+        return reasons
+
 
 NO_RULES = Rules(NO_PAIRS)
 

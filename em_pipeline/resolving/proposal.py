@@ -18,6 +18,7 @@ from em_pipeline.encoding.encoder import Encoder, embed
 from em_pipeline.entities.golden import golden_records
 from em_pipeline.entities.ids import Assign, Assignment, assign_ids
 from em_pipeline.entities.linking import Linkage
+from em_pipeline.entities.rules import Rules
 from em_pipeline.resolving.excerpt import Excerpt, Numbers
 from em_pipeline.resolving.golden_table import Golden
 from em_pipeline.resolving.grouping import Entities, Relation, chains_of
@@ -126,8 +127,13 @@ class Proposal:
     def linkage(self) -> Linkage:
         touched = self.touched
         scores, labels = map(touched.pairs_here, (self.scores.touching(touched.numbers, self.records), self.labels))
-        rules = self.rules.index.rules(touched)
-        return self.method.link(touched.serialized, scores, self.before.threshold.value, labels, rules=rules)
+        return self.method.link(
+            touched.serialized, scores, self.before.threshold.value, labels, rules=self.touched_rules
+        )
+
+    @cached_property
+    def touched_rules(self) -> Rules:
+        return self.rules.index.rules(self.touched)
 
     @cached_property
     def relation(self) -> Relation:

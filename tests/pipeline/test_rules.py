@@ -56,7 +56,16 @@ def test_a_lookup_obeys_the_rules(ruled_run):
     assert project.lookup(tax_id="404 13 7111")["entity_id"].tolist() == [ids["a", "3"]]
     assert project.lookup(tax_id=FILLER).empty
     assert project.lookup(EVERYONE[5], country="us")["entity_id"].tolist() == [ids["a", "5"]]
-    assert project.lookup(EVERYONE[5], country="FR").empty
+    joined, possible = project.finder().entities_and_possible(EVERYONE[5] | {"country": "FR"})
+    assert joined.empty
+    assert possible[["entity_id", "reason"]].to_numpy().tolist() == [[ids["a", "5"], "must_agree: country"]]
+
+
+def test_entities_that_a_rule_holds_apart_are_possible_matches(ruled_run):
+    ids, possible = entity_ids(ruled_run[0]), read(ruled_run[0] / "output/possible_matches.csv")
+    assert list(possible) == ["entity_id", "other_entity_id", "score", "reason"]
+    held = possible[possible["reason"] == "must_agree: country"]
+    assert held[["entity_id", "other_entity_id"]].to_numpy().tolist() == [[ids["a", "1"], ids["b", "1"]]]
 
 
 def test_changing_a_rule_refits_nothing(ruled):
