@@ -4,6 +4,8 @@ import difflib
 import re
 from collections.abc import Iterable
 
+from em_pipeline.core.addresses import with_addresses
+
 # In a URL, whose two slashes a path makes one, or as a setting of a connection string.
 PASSWORD = re.compile(r"(:/[^\s:@]*:)\S+(?=@)|(\b(?:password|pwd)(?:=|%3D))[^\s'\"`]+", re.IGNORECASE)
 
@@ -12,7 +14,7 @@ class PipelineError(Exception):
     """A problem that the user can fix. The message names the place, the cause and the way out."""
 
     def __init__(self, message: str | None) -> None:
-        super().__init__(without_passwords(message or ""))
+        super().__init__(with_addresses(without_passwords(message or "")))
 
 
 def without_passwords(text: str) -> str:

@@ -11,10 +11,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
+DRAFT = ".draft-"
+DIGEST_LENGTH = 20
+
 
 def digest(*parts: object) -> str:
     """A short name for values that JSON can hold."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
+    return bytes_digest(json.dumps(parts, sort_keys=True).encode())
+
+
+def bytes_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:DIGEST_LENGTH]
 
 
 def content_digest(path: Path) -> str | None:
@@ -24,7 +31,7 @@ def content_digest(path: Path) -> str | None:
     if not path.is_file():
         return None
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+        return hashlib.file_digest(file, "sha256").hexdigest()[:DIGEST_LENGTH]
 
 
 def flush(path: Path) -> None:
@@ -40,7 +47,7 @@ def flush(path: Path) -> None:
 def draft_in(folder: Path) -> Iterator[Path]:
     """A path to write to and then rename. Whatever is still there at the end is removed."""
     folder.mkdir(parents=True, exist_ok=True)
-    draft = folder / f".draft-{uuid4().hex}"
+    draft = folder / f"{DRAFT}{uuid4().hex}"
     try:
         yield draft
     finally:

@@ -19,11 +19,14 @@ from pydantic import BaseModel, ValidationError
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.store import format1
 from em_pipeline.store.data_files import DataFiles
-from em_pipeline.store.files import digest, is_locked, keep_only, locked, remove, replace_file
+from em_pipeline.store.files import digest, draft_in, flush, keep_only, remove, replace_file
 from em_pipeline.store.manifest import Manifest
 from em_pipeline.store.output_folder import OutputFolder
+from em_pipeline.store.sections import STORE
+from em_pipeline.store.storage import Storage
 
 FORMAT_VERSION = 2
+POINTER = "store/current.json"
 
 
 class Pointer(BaseModel):
@@ -35,13 +38,14 @@ class Pointer(BaseModel):
 
 
 class Store:
-    def __init__(self, project: Path) -> None:
+    def __init__(self, project: Path, storage: Storage | None = None) -> None:
+        self.storage = storage or Storage(project)
         self.folder = project / "store"
         self.data = DataFiles(self.folder / "data")
         self.results = OutputFolder(project)
         self.output = self.results.link
         self._manifests = self.folder / "manifests"
-        self._pointer_file = self.folder / "current.json"
+        self._pointer_file = project / POINTER
         self._format = self.folder / "format.json"
         self._parsed: dict[str, Manifest] = {}
         if self._format.exists() and (self._version() < FORMAT_VERSION or format1.has_remains(self.folder)):
@@ -49,11 +53,15 @@ class Store:
                 self._migrate()
 
     def lock(self) -> AbstractContextManager[None]:
-        return locked(self.folder / "lock", waiting="Waiting for another run of this project to finish")
+        return self.storage.lock(STORE)
 
     @property
     def is_busy(self) -> bool:
-        return self.folder.exists() and is_locked(self.folder / "lock")
+        return self.storage.is_busy(STORE)
+
+    def save(self) -> None:
+        """Under the lock, lets other machines see what has been written so far."""
+        self.storage.save(STORE)
 
     def prepare(self) -> None:
         """Under the lock, before any change: makes a new store, or mends the link of one that was copied or killed."""
@@ -64,6 +72,11 @@ class Store:
         manifest = self.manifest()
         self.results.make_room(manifest.output if manifest else None)
         if manifest:
+            self.results.show(manifest.output)
+
+    def show_output(self) -> None:
+        """For a reader, who leaves alone anything else that is called `output`."""
+        if (manifest := self.manifest()) and self.results.is_free():
             self.results.show(manifest.output)
 
     def manifest(self) -> Manifest | None:
@@ -81,7 +94,7 @@ class Store:
         """Removes all that is not part of the current generation."""
         pointer = self._pointer()
         assert pointer
-        replace_file(self._pointer_file, Pointer(manifest=pointer.manifest).model_dump_json(indent=1))
+        self._replace_pointer(Pointer(manifest=pointer.manifest))
         self.prune()
 
     def prune(self, keep: Collection[str] = ()) -> None:
@@ -102,8 +115,17 @@ class Store:
             pointer.earlier_manifest = before.manifest
             pointer.earlier_results = before.earlier_results if shown == manifest.output.folder else shown
         replace_file(self._manifests / pointer.manifest, text)
-        replace_file(self._pointer_file, pointer.model_dump_json(indent=1))
+        self._replace_pointer(pointer)
         self._remember(pointer.manifest, manifest)
+
+    def _replace_pointer(self, pointer: Pointer) -> None:
+        """In a bucket first, so that no reader of this folder sees a generation that may not last."""
+        with draft_in(self.folder) as draft:
+            draft.write_text(pointer.model_dump_json(indent=1), "utf-8")
+            flush(draft)
+            self.storage.save(STORE, drafts={POINTER: draft})
+            draft.replace(self._pointer_file)
+        flush(self.folder)
 
     def _remember(self, name: str, manifest: Manifest) -> None:
         newest = sorted(self._parsed, key=lambda known: self._parsed[known].generation)[-1:]

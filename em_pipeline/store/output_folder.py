@@ -45,19 +45,23 @@ class OutputFolder:
     def users_files(self, output: Output) -> list[str]:
         return sorted(file_sizes(self.path(output)).keys() - output.files.keys())
 
+    def is_free(self) -> bool:
+        """Whether `output` is missing, or is a link that em-pipeline made."""
+        if not self.link.is_symlink():
+            return not self.link.exists()
+        return self.link.readlink().is_relative_to("store") or self.link.resolve().is_relative_to(self._results)
+
     def make_room(self, output: Output | None) -> None:
         """A copy may have followed the link, or made it a file that holds its target. Anything else is the user's."""
-        if self.link.is_symlink():
-            if self.link.readlink().is_relative_to("store") or self.link.resolve().is_relative_to(self._results):
-                return
-        elif not self.link.exists():
+        if self.is_free():
             return
-        elif self.link.is_dir() and (output or not any(self.link.iterdir())):
-            if output:
-                self._take_in(output)
-            return remove(self.link)
-        elif self.link.is_file() and self._holds_a_target():
-            return remove(self.link)
+        if not self.link.is_symlink():
+            if self.link.is_dir() and (output or not any(self.link.iterdir())):
+                if output:
+                    self._take_in(output)
+                return remove(self.link)
+            if self.link.is_file() and self._holds_a_target():
+                return remove(self.link)
         raise PipelineError(
             f"{self.link} exists, and em-pipeline did not make it. Move it away, or use another project folder."
         )
