@@ -50,7 +50,7 @@ def measure(folder, truth):
             same = (*left, *right) in truth or (*right, *left) in truth
             state, seconds = timed(call, url, "answer", left=left, right=right, label="same" if same else "different")
             waits.append(1000 * seconds)
-            settled += [len(waits)] * state["settled"]
+            settled += [len(waits)] * state["is_enough"]
         print(f"| Next question, median and slowest of {len(waits)} | {np.median(waits):.0f} ms, {max(waits):.0f} ms |")
         print(f"| First said that answers had stopped helping | {f'after {settled[0]}' if settled else 'never'} |")
         print(f"| First search, which clusters with the answers | {timed(call, url, 'search', query='a')[1]:.2f} s |")

@@ -1,7 +1,6 @@
 """The commands for questioning and teaching the matcher: review and explain."""
 
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -58,16 +57,19 @@ def _import(folder: Path, path: Path) -> None:
     click.echo(NEXT_STEP if answers else "The label column is blank. Was the sheet saved?")
 
 
+def announce(page: str, url: str) -> None:
+    click.echo(f"{page} is at {url} until Ctrl-C.")
+    if sys.stdout.isatty():
+        click.launch(url)
+
+
 def _serve(folder: Path, port: int) -> None:
     from em_pipeline.api.project import Project
-    from em_pipeline.review.server import ReviewServer
-    from em_pipeline.review.session import Session
+    from em_pipeline.review.app import serve_page
+    from em_pipeline.review.questions import ActiveLearning
 
-    with ReviewServer(Session(Project(folder)), port) as server, suppress(KeyboardInterrupt):
-        click.echo(f"Review is at {server.url} until Ctrl-C.")
-        if sys.stdout.isatty():
-            click.launch(server.url)
-        server.serve_forever()
+    project = Project(folder)
+    serve_page(project, ActiveLearning(project.answers), port, ready=lambda url: announce("Review", url))
     click.echo(f"\nAll answers are saved. {NEXT_STEP}")
 
 

@@ -1,16 +1,20 @@
 """What review needs of a project."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Protocol
 
 import pandas as pd
 
 from em_pipeline.explaining.findings import Findings
 from em_pipeline.store.answers import Answers
+from em_pipeline.store.generations import Store
 
 
 class Reviewed(Protocol):
     name: str
+    folder: Path
+    store: Store
     answers: Answers
 
     @property

@@ -1,202 +1,250 @@
-"""What the review page can ask for and do. Each public method takes and returns plain JSON values.
+"""What the review page can ask for and do. Each action takes and returns plain JSON values.
 
-Records are named by source and id, so that a page stays right when a run publishes new results under it.
+Records are named by source and id, and steps by a name of their own, so that a page stays right when a run publishes
+new results under it or another tab gives answers.
 """
 
-from dataclasses import asdict
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
-from pydantic import validate_call
+from pydantic import PositiveInt, validate_call
 
 from em_pipeline.core.errors import PipelineError
-from em_pipeline.core.pairs import ends, keys_of, label_of, touching
-from em_pipeline.entities.linking import Linkage
-from em_pipeline.explaining.differences import shortened, side_by_side
-from em_pipeline.explaining.explanation import Explainer, link_reason
-from em_pipeline.explaining.findings import Key, among
-from em_pipeline.review import regrouping
-from em_pipeline.review.learner import WINDOW
+from em_pipeline.core.pairs import keys_of, label_of, pair_keys
+from em_pipeline.explaining.differences import side_by_side
+from em_pipeline.explaining.explanation import Explainer
+from em_pipeline.explaining.findings import Findings, Key
+from em_pipeline.review import browsing, history, regrouping
+from em_pipeline.review.browsing import IN_FULL, Json
+from em_pipeline.review.contradictions import contradiction
 from em_pipeline.review.project import Reviewed
-from em_pipeline.review.questions import Questions, Said
+from em_pipeline.review.questions import QuestionSource, Said
+from em_pipeline.review.running import Runner
 from em_pipeline.review.searching import Search
-from em_pipeline.store.answers import Answer
+from em_pipeline.review.standing import Standing
+from em_pipeline.store.answers import Answer, Label, Regrouping
 
-Json = dict[str, Any]
-Label = Literal["same", "different", "unsure"]
+Verdict = tuple[Key, Key, Label]
 
-ACTIONS = ["question", "answer", "undo", "search", "entity", "explain", "split", "join"]
-_ENTITIES_LISTED = 30
-_NEIGHBOURS_LISTED = 3
-_ROWS_SHOWN = 500  # of an entity's records, and of its links
-_CELL_LENGTH = 300
+_LISTED = 30
+_VALUE_LENGTH = 600
 
 
 class Session:
-    def __init__(self, project: Reviewed) -> None:
-        self._project = project
-        self._steps: list[tuple[str, list[Answer]]] = []  # what can be undone
+    def __init__(self, project: Reviewed, questions: QuestionSource) -> None:
+        self._project, self._questions, self._answers = project, questions, questions.answers
+        self._runner = Runner(project.folder)
+        self._sitting = uuid4().hex
         self._load()
 
-    @validate_call
-    def question(self) -> Json:
-        self._catch_up()
-        return self._asking(self._questions.next(self._said))
+    @property
+    def actions(self) -> dict[str, Callable[..., Json]]:
+        answering: list[Callable[..., Json]] = [self.progress, self.question, self.answer]
+        answering += [self.steps, self.take_back, self.restore]
+        on_results: list[Callable[..., Json]] = [self.search, self.entity, self.explain]
+        on_results += [self.split, self.join, self.run]
+        return {action.__name__: action for action in answering + ([] if self._questions.is_blind else on_results)}
 
     @validate_call
-    def answer(self, left: Key, right: Key, label: Label) -> Json:
-        pair = pd.DataFrame({"left": [self._findings.position(left)], "right": [self._findings.position(right)]})
+    def progress(self) -> Json:
+        # Asked first, so that a run which has ended has its results in this reply.
+        is_running = self._runner.is_running or self._project.store.is_busy
+        said = self._current().said
+        same = said.labels.loc[said.labels["chosen"], "same"]
+        unsure = np.setdiff1d(keys_of(said.answered), keys_of(said.labels[said.labels["chosen"]]))
+        return {
+            "title": self._questions.title,
+            "project": self._project.name,
+            "is_blind": self._questions.is_blind,
+            "sitting": self._sitting,
+            "generation": self._generation,
+            "same": int(same.sum()),
+            "different": int((~same).sum()),
+            "unsure": len(unsure),
+            "waiting": len(said.waiting),
+            "is_running": is_running,
+            "run_error": self._runner.error,
+        }
+
+    @validate_call
+    def question(self, shown: tuple[Key, Key] | None = None, in_full: bool = False) -> Json:
+        """The `shown` pair for as long as it has no answer, and then the next."""
+        progress, standing = self.progress(), self._standing
+        findings, turn = standing.findings, self._questions.next(standing.findings, standing.said)
+        question = None
+        if pair := (shown and self._unanswered(shown)) or turn.pair:
+            length = IN_FULL if in_full else _VALUE_LENGTH
+            question = {
+                "left": findings.key(pair[0]),
+                "right": findings.key(pair[1]),
+                "rows": [asdict(row) for row in side_by_side(findings, *pair, length)],
+                "is_cut": any(len(value) > length for record in pair for value in findings.values(record)),
+            }
+        return progress | {"question": question, "note": turn.note, "is_enough": turn.is_enough}
+
+    @validate_call
+    def answer(self, left: Key, right: Key, label: Label, corrections: Sequence[Verdict] = ()) -> Json:
+        """Returns the step's name and the next question, or else a contradiction, and then nothing is saved.
+        `corrections` reverse the earlier labels that the reviewer has found wrong."""
+        standing = self._current()
+        for key in (left, right):
+            standing.findings.position(key)
         if left == right:
             raise PipelineError(f"{left} is given twice. Name two different records.")
-        self._record("answer", pair, label)
-        return self._asking(self._questions.next(self._said))
+        step = uuid4().hex
+        given, corrected = _as_answers([(left, right, label)], step), _as_answers(corrections, step)
+        if not corrected and (opposed := self._opposed(given[0])):
+            return self._refusal(given[0], opposed)
+        return self._give([*given, *(other for other in corrected if set(other.keys) != {left, right})])
 
     @validate_call
-    def undo(self) -> Json:
-        """Takes back the last step. If that was an answer, its question is asked again."""
-        if not self._steps:
-            raise PipelineError("There is nothing to undo.")
-        step, answers = self._steps[-1]
-        self._project.answers.withdraw(answers)
-        self._steps.pop()
-        self._read_answers()
-        pair, again = self._questions.next(self._said), self._findings.answered(answers)
-        if step == "answer" and len(again):
-            pair = again["left"].item(), again["right"].item()
-        return self._asking(pair) | {"undone": step}
+    def steps(self, count: PositiveInt = _LISTED) -> Json:
+        return history.listed(self._current(), count)
 
     @validate_call
-    def search(self, query: str) -> Json:
-        self._catch_up()
-        found = self._search.find(query, self._linked().groups)
-        return {"found": len(found), "entities": [self._outline(record) for record in found[:_ENTITIES_LISTED]]}
+    def take_back(self, step: str) -> Json:
+        """Its pair is asked about again."""
+        standing = self._current()
+        answers = history.step_called(step, standing.history)
+        if self._contradiction([other for other in standing.answers if other.step_name != step]):
+            raise PipelineError(
+                "Taking this back would bring back an earlier answer that later ones contradict. Change it instead."
+            )
+        self._answers.withdraw(answers)
+        return self.question(None if answers[0].regrouping else answers[0].keys)
 
     @validate_call
-    def entity(self, record: Key) -> Json:
-        """The record's entity, with the answers that no run has seen yet already obeyed."""
-        findings, linkage = self._findings, self._linked()
-        position = findings.position(record)
-        members = linkage.groups == linkage.groups[position]
-        links = among(linkage.matches, members).sort_values("score", kind="stable")
-        shown = links.head(_ROWS_SHOWN).assign(same=lambda pairs: label_of(pairs, self._said.labels) == 1)
-        return self._outline(position) | {
-            "columns": [attribute.name for attribute in findings.attributes],
-            "records": [
-                {"key": findings.key(member), "values": [shortened(v, _CELL_LENGTH) for v in findings.values(member)]}
-                for member in np.flatnonzero(members)[:_ROWS_SHOWN]
-            ],
-            "link_count": len(links),
-            "links": [
-                {
-                    "left": findings.key(left),
-                    "right": findings.key(right),
-                    "because": link_reason(findings, left, right, score, same),
-                }
-                for left, right, score, same in shown[["left", "right", "score", "same"]].itertuples(index=False)
-            ],
-            "neighbours": self._neighbours(members, linkage.groups),
-        }
+    def restore(self, step: str, corrections: Sequence[Verdict] = ()) -> Json:
+        """Makes a step that was taken back or replaced the newest. Returns what `answer` does."""
+        answers = history.step_called(step, self._current().history)
+        return self._give([*answers, *_as_answers(corrections, step)])
+
+    @validate_call
+    def search(self, query: str, count: PositiveInt = _LISTED) -> Json:
+        standing = self._current()
+        found = self._search.find(query, standing)
+        return {"found": len(found), "entities": [browsing.outline(standing, record) for record in found[:count]]}
+
+    @validate_call
+    def entity(self, record: Key, in_full: bool = False) -> Json:
+        standing = self._current()
+        return browsing.entity(standing, standing.findings.position(record), in_full)
 
     @validate_call
     def explain(self, left: Key, right: Key) -> Json:
-        return {"text": str(self._explainer.explain(left, right, self._answers))}
+        answers = self._current().answers
+        return {"text": str(self._explainer.explain(left, right, answers))}
 
     @validate_call
     def split(self, records: list[Key]) -> Json:
-        leaving = np.unique([self._findings.position(record) for record in records]).astype(np.int64)
-        self._record("split", regrouping.split(self._linked().groups, leaving), "different")
-        return self._progress()
+        standing = self._current()
+        leaving = np.unique([standing.findings.position(record) for record in records]).astype(np.int64)
+        labels = regrouping.split(standing.findings, standing.groups, leaving, standing.groups_with)
+        return self._regroup(labels, "split")
 
     @validate_call
     def join(self, left: Key, right: Key) -> Json:
-        one, other = self._findings.position(left), self._findings.position(right)
-        pairs = regrouping.join(self._findings, self._linked().groups, self._said.labels, one, other)
-        self._record("join", pairs, "same")
-        return self._progress()
+        standing = self._current()
+        one, other = standing.findings.position(left), standing.findings.position(right)
+        labels = regrouping.join(standing.findings, standing.groups, standing.said.labels, one, other)
+        return self._regroup(labels, "join")
+
+    @validate_call
+    def run(self) -> Json:
+        self._runner.start()
+        return self.progress()
 
     def _load(self) -> None:
-        self._generation = self._project.generation
-        self._findings = self._project.findings()
-        self._read_answers()
-        self._questions = Questions(self._findings, self._said)
-        self._search, self._explainer = Search(self._findings), Explainer(self._findings)
+        generation, findings, manifest = (
+            self._project.generation,
+            self._project.findings(),
+            self._project.store.manifest(),
+        )
+        assert manifest
+        self._standing = Standing(findings, manifest.next_entity_id, self._answers.history())
+        self._search, self._explainer = Search(findings), Explainer(findings)
+        self._generation = generation
 
-    def _catch_up(self) -> None:
+    def _current(self) -> Standing:
         if self._project.generation != self._generation:
             self._load()
-        elif self._project.answers.read() != self._answers:
-            self._read_answers()
+        elif (answers := self._answers.history()) != self._standing.history:
+            self._standing = replace(self._standing, history=answers)
+        return self._standing
 
-    def _read_answers(self) -> None:
-        self._answers = self._project.answers.read()
-        self._said = Said.of(self._findings, self._answers)
-        self._linkage: Linkage | None = None
+    def _unanswered(self, keys: tuple[Key, Key]) -> tuple[int, int] | None:
+        with suppress(PipelineError):  # a record may be gone from the new results
+            one, other = map(self._standing.findings.position, keys)
+            if one != other and pair_keys(np.array(one), np.array(other)) not in keys_of(self._standing.said.answered):
+                return one, other
+        return None
 
-    def _record(self, step: str, pairs: pd.DataFrame, label: Label) -> None:
-        keys = [(self._findings.key(left), self._findings.key(right)) for left, right in zip(*ends(pairs), strict=True)]
-        answers = [
-            Answer(left_source=one.source, left_id=one.id, right_source=other.source, right_id=other.id, label=label)
-            for one, other in keys
-        ]
-        self._project.answers.add(answers)
-        self._steps.append((step, answers))
-        self._read_answers()
+    def _regroup(self, labels: pd.DataFrame, kind: Regrouping) -> Json:
+        step = uuid4().hex
+        self._answers.add(_as_answers(_verdicts(self._standing.findings, labels), step, kind))
+        return self.progress() | {"step": step}
 
-    def _linked(self) -> Linkage:
-        """The last run's scores, clustered under today's answers."""
-        findings, labels = self._findings, self._said.labels
-        if self._said.untaught.empty and len(labels) == len(findings.labels):
-            return Linkage(findings.matches, findings.groups, findings.conflicts)
-        if self._linkage is None:
-            unscored = labels.loc[~np.isin(keys_of(labels), keys_of(findings.scores)), ["left", "right"]]
-            scores = pd.concat([findings.scores, unscored.assign(score=0.0, found=False)], ignore_index=True)
-            self._linkage = findings.link(findings.serialized, scores, findings.threshold.value, labels)
-        return self._linkage
+    def _give(self, answers: list[Answer]) -> Json:
+        if claims := self._contradiction([*self._standing.answers, *answers]):
+            given = keys_of(self._standing.findings.answered(answers))
+            return self._refusal(answers[0], [claim[~np.isin(keys_of(claim), given)] for claim in claims])
+        self._answers.put_last(answers)
+        return self.question() | {"step": answers[0].step_name}
 
-    def _asking(self, pair: tuple[int, int] | None) -> Json:
-        findings, question = self._findings, None
-        if pair:
-            rows = [asdict(row) for row in side_by_side(findings, *pair)]
-            question = {"left": findings.key(pair[0]), "right": findings.key(pair[1]), "rows": rows}
-        return self._progress() | {
-            "question": question,
-            "window": WINDOW,
-            "effect": self._questions.learner.recent_effect,
-            "settled": self._questions.are_settled,
-            "matches": len(findings.matches),
-        }
+    def _contradiction(self, answers: list[Answer]) -> list[pd.DataFrame]:
+        """One that these answers would bring in, in place of the present ones."""
+        if self._questions.is_blind:
+            return []
+        findings = self._standing.findings
+        return contradiction(len(findings.serialized), self._standing.said.labels, Said.of(findings, answers).labels)
 
-    def _progress(self) -> Json:
-        same = self._said.labels.loc[self._said.labels["chosen"], "same"]
+    def _refusal(self, answer: Answer, earlier: list[pd.DataFrame]) -> Json:
+        findings = self._standing.findings
         return {
-            "project": self._project.name,
-            "same": int(same.sum()),
-            "different": int((~same).sum()),
-            "unsure": sum(answer.label == "unsure" for answer in self._answers),
-            "waiting": len(self._said.untaught),
-            "can_undo": bool(self._steps),
+            "subject": {"label": answer.label, "records": browsing.previewed(findings, answer.keys)},
+            "contradiction": [_claim(findings, labels) for labels in earlier if len(labels)],
         }
 
-    def _outline(self, record: int) -> Json:
-        findings, groups = self._findings, self._linked().groups
-        members = groups == groups[record]
-        return {
-            "key": findings.key(record),
-            "entity_id": int(findings.entity_ids[record]),
-            "size": int(members.sum()),
-            "changed": bool((members != (findings.groups == findings.groups[record])).any()),
-            "preview": [shortened(value, 80) for value in findings.values(record) if value][:4],
-        }
+    def _opposed(self, answer: Answer) -> list[pd.DataFrame]:
+        """The opposite label on the same pair, which another tab may have given."""
+        findings, labels = self._standing.findings, self._standing.said.labels
+        if self._questions.is_blind or answer.label == "unsure":
+            return []
+        opposite = findings.answered([answer]).assign(same=answer.label != "same")
+        known = labels[label_of(labels, opposite) == labels["same"].to_numpy()]
+        return [known] if len(known) else []
 
-    def _neighbours(self, members: np.ndarray, groups: np.ndarray) -> list[Json]:
-        """The other entities that came closest to this one."""
-        pairs = self._findings.scores[touching(self._findings.scores, members)]
-        left, right = ends(pairs)
-        outside = pairs.assign(record=np.where(members[left], right, left))[members[left] != members[right]]
-        best = outside.assign(group=groups[outside["record"]]).sort_values("score", ascending=False, kind="stable")
-        best = best.drop_duplicates("group").head(_NEIGHBOURS_LISTED)
-        return [
-            self._outline(record) | {"score": score}
-            for record, score in zip(best["record"], best["score"], strict=True)
-        ]
+
+def _as_answers(verdicts: Sequence[Verdict], step: str, kind: Regrouping | None = None) -> list[Answer]:
+    return [
+        Answer(
+            left_source=left.source,
+            left_id=left.id,
+            right_source=right.source,
+            right_id=right.id,
+            label=label,
+            step=step,
+            regrouping=kind,
+        )
+        for left, right, label in verdicts
+    ]
+
+
+def _verdicts(findings: Findings, labels: pd.DataFrame) -> list[Verdict]:
+    rows = labels[["left", "right", "same"]].itertuples(index=False)
+    return [(findings.key(left), findings.key(right), "same" if same else "different") for left, right, same in rows]
+
+
+def _claim(findings: Findings, labels: pd.DataFrame) -> Json:
+    """Earlier labels that stand or fall together, with the corrections that reverse them."""
+    left, right, label = _verdicts(findings, labels.head(1))[0]
+    return {
+        "label": label,
+        "records": browsing.previewed(findings, [left, right]),
+        "from_file": not labels["chosen"].iloc[0],
+        "corrections": _verdicts(findings, labels.assign(same=~labels["same"])),
+    }

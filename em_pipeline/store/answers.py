@@ -1,6 +1,7 @@
 """Answers given in review: labels/answers.jsonl, one a line, oldest first.
 
-The file has a lock of its own, so a person can go on answering while a run is under way.
+The file has a lock of its own, so a person can go on answering while a run is under way. An answer that is
+taken back stays in the file, marked as withdrawn, so that it can be restored.
 """
 
 from collections.abc import Iterable
@@ -11,7 +12,14 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from em_pipeline.core.errors import PipelineError
-from em_pipeline.store.files import locked, replace_file
+from em_pipeline.store.files import digest, locked, replace_file
+
+Label = Literal["same", "different", "unsure"]  # "unsure" teaches nothing: it only records that the pair was seen
+Regrouping = Literal["split", "join"]
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
 
 
 class Answer(BaseModel, frozen=True):
@@ -19,16 +27,33 @@ class Answer(BaseModel, frozen=True):
     left_id: str
     right_source: str
     right_id: str
-    label: Literal["same", "different", "unsure"]  # "unsure" teaches nothing: it only records that the pair was seen
-    time: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    label: Label
+    time: datetime = Field(default_factory=_now)
+    step: str | None = None  # shared by answers that were given together
+    regrouping: Regrouping | None = None
+    withdrawn: datetime | None = None
+
+    @property
+    def keys(self) -> tuple[tuple[str, str], tuple[str, str]]:
+        return (self.left_source, self.left_id), (self.right_source, self.right_id)
+
+    @property
+    def step_name(self) -> str:
+        """An answer from a sheet is a step of its own."""
+        return self.step or digest(self.keys, self.label)
 
 
 class Answers:
-    def __init__(self, project: Path) -> None:
-        self.path = project / "labels" / "answers.jsonl"
+    def __init__(self, project: Path, file_name: str = "answers.jsonl") -> None:
+        self.path = project / "labels" / file_name
         self._lock = self.path.with_name(".lock")
 
     def read(self) -> list[Answer]:
+        """Those that count."""
+        return [answer for answer in self.history() if not answer.withdrawn]
+
+    def history(self) -> list[Answer]:
+        """The withdrawn ones too."""
         answers = []
         for number, line in enumerate(self.path.read_bytes().splitlines() if self.path.exists() else [], start=1):
             try:
@@ -40,20 +65,27 @@ class Answers:
     def add(self, answers: Iterable[Answer]) -> None:
         """They are on the disk when this returns."""
         with locked(self._lock):
-            self._write([*self.read(), *answers])
+            self._write([*self.history(), *answers])
 
     def withdraw(self, answers: Iterable[Answer]) -> None:
-        """Undoes `add`, so that whatever was said about these pairs before counts again."""
-        withdrawn = set(answers)
+        """Takes back these answers' steps, so that whatever was said about these pairs before counts again."""
+        steps, mark = {answer.step_name for answer in answers}, {"withdrawn": _now()}
         with locked(self._lock):
-            self._write([answer for answer in self.read() if answer not in withdrawn])
+            self._write([old.model_copy(update=mark) if old.step_name in steps else old for old in self.history()])
+
+    def put_last(self, answers: list[Answer]) -> None:
+        """Gives these answers anew, in place of the lines that their steps have so far."""
+        steps, anew = {answer.step_name for answer in answers}, {"withdrawn": None, "time": _now()}
+        with locked(self._lock):
+            others = [old for old in self.history() if old.step_name not in steps]
+            self._write([*others, *(answer.model_copy(update=anew) for answer in answers)])
 
     def rename_source(self, old: str, new: str) -> None:
         sides = ("left_source", "right_source")
         with locked(self._lock):
-            if answers := self.read():
+            if answers := self.history():
                 moves = [{side: new for side in sides if getattr(answer, side) == old} for answer in answers]
                 self._write([answer.model_copy(update=move) for answer, move in zip(answers, moves, strict=True)])
 
     def _write(self, answers: list[Answer]) -> None:
-        replace_file(self.path, "".join(answer.model_dump_json() + "\n" for answer in answers))
+        replace_file(self.path, "".join(answer.model_dump_json(exclude_none=True) + "\n" for answer in answers))

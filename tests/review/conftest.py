@@ -1,5 +1,4 @@
 import shutil
-import threading
 
 import pandas as pd
 import pytest
@@ -7,10 +6,11 @@ import pytest
 from em_pipeline import Project
 from em_pipeline.config.writing import write_config
 from em_pipeline.demo.data import write_sample
-from em_pipeline.review.server import ReviewServer
-from em_pipeline.review.session import Session
+from em_pipeline.review.app import page_app
+from em_pipeline.review.questions import ActiveLearning
 from tests.projects import edit
 from tests.review.support import FORMULA, MARKUP, ODD_COLUMN
+from tests.servers import serving
 
 
 @pytest.fixture(scope="session")
@@ -38,29 +38,40 @@ def awkward(awkward_run, tmp_path):
 
 @pytest.fixture
 def server(awkward):
-    with ReviewServer(Session(Project(awkward)), port=0) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    project = Project(awkward)
+    with serving(page_app(project, ActiveLearning(project.answers))) as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture(scope="module")
 def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("there is no chromium on PATH")
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
-def page(browser):
-    """Fails its test if a script raises. `page.requested` lists every address that it asked for."""
-    page, errors = browser.new_page(), []
-    page.requested = []
-    page.on("request", lambda request: page.requested.append(request.url))
-    page.on("pageerror", lambda error: errors.append(error))
-    yield page
-    page.close()
+def new_page(browser):
+    """Opens tabs, and fails its test if a script raises. `page.requested` lists every address that one asked for."""
+    pages, errors = [], []
+
+    def opened(**options):
+        pages.append(page := browser.new_page(**options))
+        page.requested = []
+        page.on("request", lambda request: page.requested.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        return page
+
+    yield opened
+    for page in pages:
+        page.close()
     assert not errors
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()

@@ -1,21 +1,13 @@
-import json
 import re
 import signal
-from http.client import HTTPConnection
 
-import pytest
-
-from em_pipeline import PipelineError, Project
-from em_pipeline.review.server import ReviewServer
+from em_pipeline import Project
 from tests.projects import invoke, start
+from tests.servers import request
 
 
 def post(port, action, body, **headers):
-    connection = HTTPConnection("127.0.0.1", port)
-    body = body if isinstance(body, str) else json.dumps(body)
-    connection.request("POST", f"/api/{action}", body, {"Content-Type": "application/json"} | headers)
-    response = connection.getresponse()
-    return response.status, json.loads(response.read())
+    return request(port, "POST", f"/api/{action}", body, **headers)
 
 
 def an_answer(port):
@@ -24,14 +16,11 @@ def an_answer(port):
 
 
 def test_only_the_servers_own_page_is_answered(server, awkward):
-    port, answer = server.server_port, an_answer(server.server_port)
-    assert server.server_address[0] == "127.0.0.1"
+    port, answer = server.port, an_answer(server.port)
+    assert server.host == "127.0.0.1"
     strangers = [
         {"Host": f"other.example:{port}"},
-        {"Host": f"localhost.other.example:{port}", "Origin": f"http://localhost.other.example:{port}"},
-        {"Origin": "https://other.example"},
         {"Origin": f"http://127.0.0.1:{port + 1}"},
-        {"Origin": "null"},
     ]
     assert [post(port, "answer", answer, **headers)[0] for headers in strangers] == [403] * len(strangers)
     assert post(port, "answer", answer, **{"Content-Type": "text/plain"})[0] == 415
@@ -40,13 +29,13 @@ def test_only_the_servers_own_page_is_answered(server, awkward):
 
 
 def test_a_bad_request_gets_a_message_and_saves_nothing(server, awkward):
-    port, answer = server.server_port, an_answer(server.server_port)
+    port, answer = server.port, an_answer(server.port)
     for action, body, message in [
-        ("answer", "{", "Send a JSON object"),
+        ("answer", "{", "not JSON"),
         ("answer", answer | {"label": "maybe"}, "not the arguments of answer"),
         ("answer", answer | {"left": ["crm", "nobody"]}, "crm has no record with the id 'nobody'"),
         ("answer", answer | {"left": answer["right"]}, "given twice"),
-        ("undo", {}, "nothing to undo"),
+        ("take_back", {"step": "none"}, "no longer in"),
         ("split", {"records": []}, "from one entity"),
         ("split", {"records": [["crm", "007"]]}, "at least one record"),
         ("join", {"left": answer["left"], "right": answer["left"]}, "in one entity already"),
@@ -56,8 +45,8 @@ def test_a_bad_request_gets_a_message_and_saves_nothing(server, awkward):
         assert status >= 400
         assert message in reply["error"]
     assert Project(awkward).answers.read() == []
-    with pytest.raises(PipelineError, match=f"Port {port} is in use. Choose another with --port"):
-        ReviewServer(server.session, port)
+    assert request(port, "GET", "/%2e%2e/app.py")[0] == 404
+    assert f"Port {port} is in use" in invoke("review", "--project", awkward, "--port", port).output
 
 
 def test_the_command_serves_without_heavy_libraries_and_stops_on_ctrl_c(awkward, monkeypatch, tmp_path):

@@ -1,11 +1,14 @@
-import { byId, call, counted, element, named, oneAtATime, reporting, showProgress } from "./page.js";
+import { recall, remember } from "./memory.js";
+import { PAGE_SIZE, button, byId, call, clicking, counted, element, isolated, listOf, named, reporting } from "./page.js";
+import { showProgress, showSaved } from "./progress.js";
+import { noteStep } from "./steps.js";
 
+const SHORT_VALUE = 24; // characters that stay on one line
+const TYPING_PAUSE = 150; // milliseconds
 let listed = [];
 let opened = null; // the entity on show
 let searches = 0;
 
-const button = (text, work, properties = {}) =>
-  element("button", { ...properties, onclick: () => oneAtATime(work) }, text);
 const heading = (...children) => element("div", { className: "heading" }, ...children);
 const card = (id, ...children) => element("section", { id, className: "card" }, ...children);
 const isOpen = ({ key }) => Boolean(opened?.records.some((record) => named(record.key) === named(key)));
@@ -15,22 +18,29 @@ function item(entity, note) {
   const [title = "(blank)", ...rest] = entity.preview;
   const about = [`Entity ${entity.entity_id}`, counted(entity.size, "record"), note].filter(Boolean).join(" · ");
   const open = button(
-    [element("strong", {}, title), element("small", {}, rest.join(" · ")), element("small", {}, about)],
-    () => openEntity(entity.key),
+    [element("strong", {}, isolated(title)), element("small", {}, listOf(rest)), element("small", {}, about)],
+    async () => {
+      remember({ ticked: [] });
+      await openEntity(entity.key);
+      byId("records").scrollIntoView({ block: "nearest" });
+    },
     { className: "open" },
   );
   const join = opened && !isOpen(entity) && button("Join…", () => proposeJoin(entity.key));
   return element("li", { ariaCurrent: String(isOpen(entity)) }, open, join);
 }
 
+const valueCell = (value) =>
+  element("td", {}, element("div", { className: `value ${value.length > SHORT_VALUE ? "long" : "short"}`, dir: "auto" }, value));
+
 function recordsCard(id, entity, tick, ...actions) {
-  const header = ["record", ...entity.columns].map((name) => element("th", {}, name));
+  const header = ["record", ...entity.columns].map((name) => element("th", {}, isolated(name)));
   const rows = entity.records.map(({ key, values }) =>
     element(
       "tr",
       {},
-      element("td", {}, element("label", {}, tick?.(key), named(key))),
-      values.map((value) => element("td", { className: value.length > 24 ? "value" : "value short" }, value)),
+      element("td", {}, element("label", {}, tick?.(key), isolated(named(key)))),
+      values.map(valueCell),
     ),
   );
   return card(
@@ -40,7 +50,7 @@ function recordsCard(id, entity, tick, ...actions) {
       element("span", { className: "soft" }, counted(entity.size, "record")),
       cutShort(rows.length, entity.size),
       entity.changed && element("span", { className: "tag" }, "changes at the next run"),
-      actions,
+      element("span", { className: "actions" }, actions),
     ),
     element(
       "div",
@@ -56,30 +66,39 @@ function linksCard({ links, link_count }) {
     element(
       "li",
       {},
-      element("span", { className: "value" }, `${named(left)} and ${named(right)}`),
+      element("span", { className: "value" }, isolated(named(left)), " and ", isolated(named(right))),
       element("span", { className: "soft" }, because),
-      button("Why?", async () => Object.assign(why, { textContent: (await call("explain", { left, right })).text, hidden: false })),
+      button("Why?", async () => {
+        Object.assign(why, { textContent: (await call("explain", { left, right })).text, hidden: false });
+        why.scrollIntoView({ block: "nearest" });
+      }),
     ),
   );
   const title = heading(element("h3", {}, "Links, the weakest first"), cutShort(links.length, link_count));
   return card("links", title, element("ul", { className: "links" }, items), why);
 }
 
-async function openEntity(record) {
-  const entity = (opened = await call("entity", { record }));
-  const ticked = new Set();
-  const split = button("Split off the ticked records", () => splitOff([...ticked]), { id: "split", disabled: true });
+async function openEntity(record, in_full = false) {
+  const entity = (opened = await call("entity", { record, in_full }));
+  remember({ record });
+  const ticked = () => entity.records.map(({ key }) => key).filter((key) => recall("ticked", []).includes(named(key)));
+  const split = button("Split off the ticked records", () => splitOff(ticked()), { id: "split" });
+  const allowSplit = () => (split.disabled = [0, entity.size].includes(ticked().length));
   const tick = (key) =>
     element("input", {
       type: "checkbox",
+      checked: recall("ticked", []).includes(named(key)),
       onchange: ({ target }) => {
-        target.checked ? ticked.add(key) : ticked.delete(key);
-        split.disabled = [0, entity.size].includes(ticked.size);
+        const others = recall("ticked", []).filter((other) => other !== named(key));
+        remember({ ticked: target.checked ? [...others, named(key)] : others });
+        allowSplit();
       },
     });
+  allowSplit();
+  const inFull = entity.is_cut && button("Show in full", () => openEntity(record, true));
   const neighbours = entity.neighbours.map((other) => item(other, `best score ${other.score.toFixed(3)}`));
   const cards = [
-    entity.size > 1 ? recordsCard("records", entity, tick, split) : recordsCard("records", entity),
+    entity.size > 1 ? recordsCard("records", entity, tick, inFull, split) : recordsCard("records", entity, null, inFull),
     entity.links.length && linksCard(entity),
     neighbours.length && card("neighbours", heading(element("h3", {}, "Closest other entities")), element("ul", {}, neighbours)),
   ];
@@ -87,21 +106,30 @@ async function openEntity(record) {
   showResults();
 }
 
-async function splitOff(records) {
-  showProgress(await call("split", { records }), `Saved: ${counted(records.length, "record")} split off.`);
-  const staying = opened.records.find(({ key }) => !records.includes(key));
-  await refresh((staying ?? opened).key);
+async function regroup(action, values, saved, staying) {
+  const progress = await call(action, values);
+  noteStep(progress.step);
+  remember({ record: staying, ticked: [], redo: [] });
+  showProgress(progress);
+  showSaved(saved);
+  await loadEntities();
 }
 
-async function proposeJoin(record) {
-  const other = await call("entity", { record });
-  const join = async () => {
-    showProgress(await call("join", { left: opened.key, right: record }), "Saved: the entities are joined.");
-    await refresh();
-  };
-  const confirm = button("All of these are one: join", join, { id: "join", className: "primary" });
+function splitOff(records) {
+  const staying = opened.records.find(({ key }) => !records.includes(key)) ?? opened;
+  return regroup("split", { records }, `Saved: ${counted(records.length, "record")} split off.`, staying.key);
+}
+
+async function proposeJoin(record, in_full = false) {
+  const other = await call("entity", { record, in_full });
+  const join = () => regroup("join", { left: opened.key, right: record }, "Saved: the entities are joined.", opened.key);
+  const actions = [
+    other.is_cut && button("Show in full", () => proposeJoin(record, true)),
+    button("All of these are one: join", join, { id: "join", className: "primary" }),
+    button("Cancel", () => byId("joining").remove()),
+  ];
   byId("joining")?.remove();
-  byId("records").after(recordsCard("joining", other, null, confirm, button("Cancel", () => byId("joining").remove())));
+  byId("records").after(recordsCard("joining", other, null, actions));
   byId("joining").scrollIntoView({ block: "nearest" });
 }
 
@@ -109,25 +137,37 @@ const showResults = () => byId("results").replaceChildren(...listed.map((entity)
 
 async function search() {
   const turn = ++searches;
-  const { found, entities } = await call("search", { query: byId("search").value });
+  const { found, entities } = await call("search", { query: recall("query", ""), count: recall("results", PAGE_SIZE) });
   if (turn !== searches) return; // a later search has overtaken this one
   listed = entities;
   byId("found").textContent = counted(found, "entity", "entities") + (found > listed.length ? ", the largest first" : "");
+  byId("more-results").hidden = found === listed.length;
   showResults();
 }
 
-export async function refresh(record = opened?.key) {
-  opened = null;
-  byId("detail").replaceChildren();
+export async function loadEntities() {
+  byId("search").value = recall("query", "");
   await search();
-  record ??= listed[0]?.key;
-  if (record) await openEntity(record);
+  const record = recall("record", listed[0]?.key);
+  if (!record) return;
+  await openEntity(record).catch(() => {
+    // A run may have deleted it. Any other fault shows again on the first entity.
+    opened = null;
+    remember({ record: null });
+    byId("detail").replaceChildren();
+    return listed.length && openEntity(listed[0].key);
+  });
 }
 
 let typing;
 byId("search").oninput = () => {
   searches++;
+  remember({ query: byId("search").value, results: PAGE_SIZE });
   byId("found").textContent = "Searching…";
   clearTimeout(typing);
-  typing = setTimeout(() => reporting(search), 150);
+  typing = setTimeout(() => reporting(search), TYPING_PAUSE);
 };
+byId("more-results").onclick = clicking(() => {
+  remember({ results: listed.length + PAGE_SIZE });
+  reporting(search);
+});

@@ -1,4 +1,7 @@
-import { byId, call, counted, element, named, oneAtATime, showProgress } from "./page.js";
+import { recall, remember } from "./memory.js";
+import { byId, call, clicking, element, isolated, named, oneAtATime } from "./page.js";
+import { showProgress, showSaved } from "./progress.js";
+import { settle } from "./steps.js";
 
 const SIGNS = {
   equal: ["=", "The same"],
@@ -6,39 +9,57 @@ const SIGNS = {
   different: ["≠", "Different"],
   blank: ["", ""],
 };
-let question = null;
+// Nobody reads a pair in this many milliseconds, so the same answer again is a double tap.
+const DOUBLE_TAP = 350;
+let shown = null;
+let last = {}; // the answer that brought the pair on show
 
 const cell = (pieces) =>
-  element("td", { className: "value" }, pieces.map(([text, differs]) => (differs ? element("mark", {}, text) : text)));
+  element(
+    "td",
+    { className: "value", dir: "auto" },
+    pieces.map(([text, differs]) => (differs ? element("mark", {}, text) : text)),
+  );
 
 function row({ name, state, left, right }) {
   const [sign, title] = SIGNS[state];
-  const between = element("td", { className: "sign", title }, sign);
-  return element("tr", { className: state }, element("th", { scope: "row" }, name), cell(left), between, cell(right));
+  const header = element("th", { scope: "row" }, isolated(name));
+  return element("tr", { className: state }, header, cell(left), element("td", { className: "sign", title }, sign), cell(right));
 }
 
-function effectOf({ effect, settled, window, matches }) {
-  if (effect === null) return `After ${window} new answers, you will see here whether more are worth giving.`;
-  const moved = `last ${window} changed the verdict on ${effect ? `about ${counted(effect, "pair")}` : "no pair"}`;
-  const verdict = settled ? "More answers have stopped helping" : "Answers are still helping";
-  return `${verdict}: the ${moved}, beside ${counted(matches, "match", "matches")} in all.`;
-}
-
-export function showQuestion(state, saved) {
-  question = state.question;
-  showProgress(state, saved);
+export function showQuestion({ question, note, is_enough, ...progress }) {
+  const before = JSON.stringify(shown);
+  shown = question && [question.left, question.right];
+  if (JSON.stringify(shown) !== before) {
+    remember({ shown });
+    last = {};
+    if (!byId("questions-view").hidden) scrollTo(0, 0);
+  }
+  showProgress(progress);
   byId("question").hidden = !question;
   byId("no-question").hidden = Boolean(question);
-  Object.assign(byId("effect"), { textContent: effectOf(state), className: state.settled ? "settled" : "", hidden: !question });
+  Object.assign(byId("note"), { textContent: note, className: is_enough ? "enough" : "" });
   if (!question) return;
-  byId("left-key").textContent = named(question.left);
-  byId("right-key").textContent = named(question.right);
+  byId("left-key").replaceChildren(isolated(named(question.left)));
+  byId("right-key").replaceChildren(isolated(named(question.right)));
   byId("pair").tBodies[0].replaceChildren(...question.rows.map(row));
+  byId("in-full").hidden = !question.is_cut;
 }
 
-export const answer = (label) =>
+export const loadQuestion = async (in_full = false) => showQuestion(await call("question", { shown: recall("shown"), in_full }));
+
+export function answer(label) {
+  if (!shown || (label === last.label && performance.now() - last.time < DOUBLE_TAP)) return;
   oneAtATime(async () => {
-    if (!question) return;
-    const { left, right } = question;
-    showQuestion(await call("answer", { left, right, label }), `Saved ${named(left)} and ${named(right)} as ${label}.`);
+    const [left, right] = shown;
+    const state = await settle("answer", { left, right, label });
+    if (!state) return;
+    remember({ redo: [] });
+    showQuestion(state);
+    showSaved("Saved ", isolated(named(left)), " and ", isolated(named(right)), ` as ${state.label}.`);
+    last = { label, time: performance.now() };
   });
+}
+
+for (const button of document.querySelectorAll("[data-label]")) button.onclick = clicking(() => answer(button.dataset.label));
+byId("in-full").onclick = clicking(() => oneAtATime(() => loadQuestion(true)));
