@@ -1,18 +1,20 @@
 """The `golden` section of pipeline.yaml."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from em_pipeline.config.section import Section
 
-Rule = Literal["most_common", "longest", "newest", "preferred_source"]
+Rule = Literal["most_common", "longest", "newest", "preferred_source", "all"]
 
 
 class GoldenSettings(Section):
     default: Rule = "most_common"
     # Column to rule. A column goes by its name in the golden records or in any source.
     rules: dict[str, Rule] = Field(default_factory=dict)
+    # Lists of columns that are taken from one record, beside the addresses and names that are found.
+    together: list[Annotated[list[str], Field(min_length=1)]] = Field(default_factory=list)
     # The column that says how new a record is.
     date_column: str | None = None
     # Best first. Sources that are not listed come last.

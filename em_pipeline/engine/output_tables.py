@@ -26,6 +26,7 @@ def output_tables(run: Run, manifest: Manifest) -> Iterator[tuple[str, Slices]]:
     """Each table's name and slices. Read one table to its end before asking for the next."""
     now = everything(run)
     yield "golden", run[golden_records].slices()
+    yield "golden_sources", _golden_sources(run, now)
     yield "changes", in_slices(recent(manifest.time, run.project.store.data.frame(manifest.changes)))
     if (listed := neighbours(run)) is not None:
         yield "neighbours", in_slices(listed)
@@ -43,7 +44,7 @@ def output_tables(run: Run, manifest: Manifest) -> Iterator[tuple[str, Slices]]:
 def expected_rows(run: Run) -> dict[str, int]:
     """What the stages have counted, each in its own way, of the tables that are made from their results."""
     counted, logged = run.entry(entities).facts, run.entry(records).facts
-    by_source = {f"records/{source}": logged[f"rows of {source}"] for source in run[records].index.snapshots}
+    by_source = {name.replace("rows of ", "records/", 1): rows for name, rows in logged.items() if name != "rows"}
     matches = run.entry(match_relation).facts["rows"]
     return {"entities": logged["rows"], "golden": counted["entities"], "matches": matches, **by_source}
 
@@ -54,6 +55,13 @@ def _part(excerpt: Excerpt, positions: slice | np.ndarray) -> Excerpt:
 
 def _in_parts(excerpt: Excerpt) -> Iterator[Excerpt]:
     return (_part(excerpt, rows) for rows in slices(len(excerpt)))
+
+
+def _golden_sources(run: Run, everything: Excerpt) -> Slices:
+    golden, entity_ids = run[golden_records], run[entities].of(everything.numbers)
+    by_entity = np.argsort(entity_ids, kind="stable")
+    for rows in slices(len(by_entity), rows_each=len(golden.columns)):
+        yield golden.sources(_part(everything, by_entity[rows]), entity_ids[by_entity[rows]])
 
 
 def _with_entity_ids(run: Run, rows: pd.DataFrame, part: Excerpt) -> pd.DataFrame:

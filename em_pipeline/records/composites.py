@@ -15,8 +15,8 @@ from em_pipeline.records.kinds.date import MONTH, YEAR, piece_of_a_date
 from em_pipeline.records.kinds.kind import WHOLE
 from em_pipeline.records.sampling import Column
 
-_PLACES = r"city|town|suburb|locality|state|province|county|region|zip\w*|post ?code|postal|plz|ort|ville"
-_PURPOSES = r"\b(bill|ship|deliver|mail|home|work|office|prev|old|former)"
+PLACES = r"city|town|suburb|locality|state|province|county|region|zip\w*|post ?code|postal|plz|ort|ville"
+PURPOSES = r"\b(bill|ship|deliver|mail|home|work|office|prev|old|former)"
 # The share of a column's words that another source's longer column must hold too.
 _SHARE_OF_A_PLACE, _SHARE_OF_ANY_COLUMN, _SHARE_OF_A_PIECE = 0.2, 0.8, 0.3
 _MOST_WORDS_OF_PIECES = 4
@@ -75,15 +75,15 @@ def _is_held_by(piece: Group, line: Column) -> bool:
     column = piece[0]
     if column.kind == "address":
         return True
-    if not column.sample.is_called(_PLACES) and column.kind not in ("name", "category", "code"):
+    if not column.sample.is_called(PLACES) and column.kind not in ("name", "category", "code"):
         return False
-    least = _SHARE_OF_A_PLACE if column.sample.is_called(_PLACES) else _SHARE_OF_ANY_COLUMN
+    least = _SHARE_OF_A_PLACE if column.sample.is_called(PLACES) else _SHARE_OF_ANY_COLUMN
     return _share_within(column, line) >= least and _share_within(line, column) >= _SHARE_OF_THE_LONGER
 
 
 def _purposes(group: Group) -> set[str]:
     """What the headers say an address is for. Billing and shipping are two addresses."""
-    return {purpose for column in group for purpose in re.findall(_PURPOSES, column.sample.words)}
+    return {purpose for column in group for purpose in re.findall(PURPOSES, column.sample.words)}
 
 
 def _addresses(groups: list[Group]) -> Iterator[list[Group]]:

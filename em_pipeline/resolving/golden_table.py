@@ -1,4 +1,4 @@
-"""The golden records as they are stored, by entity id."""
+"""The golden records as they are stored, and where their values came from."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,32 +6,50 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+import pyarrow as pa
 
-from em_pipeline.core.pairs import distinct
-from em_pipeline.entities.golden import COUNT_COLUMN, DateFormats
-from em_pipeline.resolving.excerpt import as_frame, as_rows
-from em_pipeline.store.keyed_table import KEY, KeyedTable, Rows
+from em_pipeline.config.golden import GoldenSettings
+from em_pipeline.core.pairs import Positions, distinct
+from em_pipeline.entities.golden import COUNT_COLUMN, GoldenPlan, golden_records
+from em_pipeline.resolving.excerpt import Excerpt, as_frame, as_rows
+from em_pipeline.store.keyed_table import KEY, KeyedTable, Rows, taken
 from em_pipeline.writing.slices import slices
-
-
-class GoldenPlan(BaseModel):
-    date_formats: DateFormats
 
 
 @dataclass(frozen=True)
 class Golden:
     rows: KeyedTable  # by entity id. An entity that has ended has no records
+    given: KeyedTable  # by record number: a bit for each golden column whose value is the record's
     plan: GoldenPlan
 
     @classmethod
-    def of(cls, table: pd.DataFrame, date_formats: DateFormats) -> Self:
-        return cls(KeyedTable.of(*_by_entity(table)), GoldenPlan(date_formats=date_formats))
+    def of(cls, everything: Excerpt, entity_ids: Positions, settings: GoldenSettings) -> Self:
+        plan = GoldenPlan.of(everything.records, everything.numbered.layout, settings)
+        table, gave = golden_records(everything.records, everything.serialized, entity_ids, settings, plan)
+        return cls(KeyedTable.of(*_by_entity(table)), KeyedTable.of(*_by_record(everything, gave)), plan)
 
-    def plus(self, table: pd.DataFrame, ended: np.ndarray) -> Self:
+    def plus(self, touched: Excerpt, entity_ids: Positions, ended: Positions, settings: GoldenSettings) -> Self:
+        """With the entities of these records merged again, and without those that have ended."""
+        table, gave = golden_records(touched.records, touched.serialized, entity_ids, settings, self.plan)
         blank = dict.fromkeys(table.columns, "") | {"entity_id": ended, COUNT_COLUMN: 0}
         rows = pd.concat([table, pd.DataFrame(blank).astype(table.dtypes)])
-        return type(self)(self.rows.plus(*_by_entity(rows)), self.plan)
+        return type(self)(self.rows.plus(*_by_entity(rows)), self.given.plus(*_by_record(touched, gave)), self.plan)
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in self.rows.names if name != COUNT_COLUMN]
+
+    def sizes(self, entity_ids: Positions) -> Positions:
+        """The record count of each of these that has a golden record."""
+        counts = self.rows.newest(entity_ids[self.rows.count(entity_ids) > 0], COUNT_COLUMN)[COUNT_COLUMN]
+        return counts[counts > 0]
+
+    def sources(self, records: Excerpt, entity_ids: Positions) -> pd.DataFrame:
+        """entity_id, column, source and id: a row for each golden value that one of these records gave."""
+        bits = self.given.newest(records.numbers)["columns"]
+        givers, columns = np.nonzero(np.unpackbits(bits, axis=1, count=len(self.columns)))
+        named = {"entity_id": entity_ids[givers], "column": pa.array(self.columns, pa.large_string()).take(columns)}
+        return as_frame(named | taken(as_rows(records.keys), givers))
 
     def slices(self) -> Iterator[pd.DataFrame]:
         """The table, in order of entity id."""
@@ -47,3 +65,7 @@ class Golden:
 def _by_entity(table: pd.DataFrame) -> tuple[np.ndarray, Rows]:
     rows = as_rows(table)
     return rows.pop("entity_id"), rows
+
+
+def _by_record(records: Excerpt, gave: np.ndarray) -> tuple[np.ndarray, Rows]:
+    return records.numbers.astype(np.int32), {"columns": np.packbits(gave, axis=1)}

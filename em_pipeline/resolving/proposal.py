@@ -15,7 +15,6 @@ import pandas as pd
 from em_pipeline.config.golden import GoldenSettings
 from em_pipeline.core.pairs import Positions, keys_of, pair_keys
 from em_pipeline.encoding.encoder import Encoder, embed
-from em_pipeline.entities.golden import golden_records
 from em_pipeline.entities.ids import Assign, Assignment, assign_ids
 from em_pipeline.entities.linking import Linkage
 from em_pipeline.entities.rules import Rules
@@ -159,9 +158,8 @@ class Proposal:
         return Entities(numbered, census, self.assignment.changes, reassigned)
 
     def golden(self, settings: GoldenSettings) -> Golden:
-        before, ids, fields = self.before.golden, self.assignment.entity_ids, self.records.layout.fields.counterparts
-        table = golden_records(self.touched.records, ids, fields, settings, before.plan.date_formats)
-        return before.plus(table, ended=np.setdiff1d(self.former_ids["entity_id"], ids))
+        ids = self.assignment.entity_ids
+        return self.before.golden.plus(self.touched, ids, np.setdiff1d(self.former_ids["entity_id"], ids), settings)
 
     @cached_property
     def _searcher(self) -> Searcher:

@@ -16,9 +16,9 @@ _ROWS_SAMPLED = 5000
 _MOST_DISTINCT = 0.1  # the share of distinct values
 
 
-def slices(count: int, size: int | None = None) -> Iterator[slice]:
-    """At least one, since an empty table has columns too."""
-    size = size or SLICE_ROWS
+def slices(count: int, rows_each: int = 1) -> Iterator[slice]:
+    """Of things that make up to so many rows each. There is at least one, since an empty table has columns too."""
+    size = max(SLICE_ROWS // rows_each, 1)
     return (slice(start, start + size) for start in range(0, max(count, 1), size))
 
 

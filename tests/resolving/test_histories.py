@@ -145,8 +145,11 @@ def test_increments_equal_resolving_everything_under_the_same_models(started, tm
         ids = assign_ids(records.keys.assign(group=linkage.groups), earlier_ids, before.manifest.next_entity_id)
         assert found.entity_ids.tolist() == ids.entity_ids.tolist()
         assert published.entity_ids().sort_values(["source", "id"])["entity_id"].tolist() == ids.entity_ids.tolist()
-        merged = golden.golden_records(records, ids.entity_ids, serialized.schema.counterparts, project.config.golden)
-        pd.testing.assert_frame_equal(published[golden_records].table(), merged)
+        stored = published[golden_records]
+        merged, gave = golden.golden_records(records, serialized, ids.entity_ids, project.config.golden, stored.plan)
+        pd.testing.assert_frame_equal(stored.table(), merged)
+        givers = stored.sources(numbered.everything, ids.entity_ids)
+        assert givers["id"].tolist() == records.keys["id"].repeat(gave.sum(axis=1)).tolist()
         counts = [
             published.manifest.stages[name].facts["rows"] for name in ("records", "match_relation", "golden_records")
         ]

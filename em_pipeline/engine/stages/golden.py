@@ -1,12 +1,15 @@
 """From entities to golden records."""
 
+import numpy as np
+
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Result, table_facts
 from em_pipeline.engine.stages.inputs import records
 from em_pipeline.engine.stages.matching import everything, serialized_records
 from em_pipeline.engine.stages.resolution import entities, results_stage
 from em_pipeline.engine.state import FORMATS, proposal
-from em_pipeline.entities import golden
+from em_pipeline.entities.golden import COUNT_COLUMN
+from em_pipeline.quality.results import ONE_ROW_AN_ENTITY, check_golden
 from em_pipeline.resolving.golden_table import Golden
 
 
@@ -14,15 +17,22 @@ from em_pipeline.resolving.golden_table import Golden
     format=FORMATS["golden_records"],
     inputs=[records, serialized_records, entities],
     depends_on=lambda run: run.config.golden.model_dump(mode="json"),
+    version="3",
+    rules=[ONE_ROW_AN_ENTITY],
 )
 def golden_records(run: Run) -> Result[Golden]:
     """One row an entity, with the best value that its records have for each column."""
     settings = run.config.golden
     if run.before and run.builds_on(golden_records):
-        merged, facts = run.once(proposal).golden(settings), run.before.facts(golden_records)
+        proposed, facts = run.once(proposal), run.before.facts(golden_records)
+        golden = proposed.golden(settings)
+        touched = np.union1d(proposed.former_ids["entity_id"], proposed.assignment.entity_ids)
+        then, now = proposed.before.golden.sizes(touched), golden.sizes(touched)
+        rows, merged = facts["rows"] + len(now) - len(then), facts["records"] + now.sum() - then.sum()
     else:
-        now, fields = everything(run), run[serialized_records].layout.fields.counterparts
-        formats = golden.date_formats(now.records, fields, settings)
-        table = golden.golden_records(now.records, run[entities].of(now.numbers), fields, settings, formats)
-        merged, facts = Golden.of(table, formats), table_facts(table)
-    return Result(merged, facts | {"rows": run.entry(entities).facts["entities"]})
+        golden = Golden.of(everything(run), run[entities].of(everything(run).numbers), settings)
+        together = [{"columns": ", ".join(names), "rule": rule} for names, rule in golden.plan.groups if len(names) > 1]
+        facts = table_facts(next(golden.slices())) | {"together": together}
+        rows, merged = len(golden.rows), golden.rows.column(COUNT_COLUMN).sum()
+    check = check_golden(rows, merged, run.entry(entities).facts["entities"], run.entry(records).facts["rows"])
+    return Result(golden, facts | {"rows": rows, "records": int(merged)}, [check])
