@@ -16,6 +16,9 @@ _A_WORD, _PART_OF_A_WORD = np.log1p(0.9), np.log1p(0.5)  # as the features count
 _WORDS_OF_A_TITLE = np.log1p(12)
 _ANOTHER_DAY = 0.3  # of an event: about five days away or more
 _ANOTHER_DATE = 0.45  # three digits or more
+_ANOTHER_STREET = 0.4
+_TIES = ["birth", "date", "email", "phone", "identifier", "code", "organization"]
+_A_TIE = 0.15  # agreement but for two slips
 
 
 def _are_different_people(pairs: Columns) -> np.ndarray:
@@ -25,6 +28,13 @@ def _are_different_people(pairs: Columns) -> np.ndarray:
     are_siblings = is_another_birth & (pairs["given_differs"] >= _DIFFERS)
     are_namesakes = is_another_birth & ~share_a_contact
     return (is_another_name | are_siblings | are_namesakes) & (pairs["identifier_agrees"] < _AGREES)
+
+
+def _share_only_a_name(pairs: Columns) -> np.ndarray:
+    """Two people at different addresses, with nothing else to tie them."""
+    is_named_alike = np.maximum(pairs["given_agrees"], pairs["family_agrees"]) > 0
+    are_tied = np.any([pairs[f"{name}_agrees"] >= _A_TIE for name in _TIES], axis=0)
+    return is_named_alike & (pairs["street_differs"] >= _ANOTHER_STREET) & ~are_tied
 
 
 def _are_next_in_a_series(pairs: Columns) -> np.ndarray:
@@ -42,5 +52,6 @@ def _are_variants(pairs: Columns) -> np.ndarray:
 
 
 def held_down(log_odds: np.ndarray, pairs: Columns) -> np.ndarray:
-    are_different = _are_different_people(pairs) | _are_next_in_a_series(pairs) | _are_variants(pairs)
+    are_different = _are_different_people(pairs) | _share_only_a_name(pairs)
+    are_different |= _are_next_in_a_series(pairs) | _are_variants(pairs)
     return np.where(are_different, np.minimum(log_odds, _HIGHEST), log_odds)

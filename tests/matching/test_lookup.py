@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from em_pipeline import Project
@@ -39,3 +41,22 @@ def test_the_command(folder):
 def test_an_unknown_column_is_named(folder):
     with pytest.raises(PipelineError, match=r"column 'adress'.*address"):
         Project(folder).lookup(adress="1 High Street")
+
+
+def test_neither_a_relative_nor_a_namesake_joins_a_person(folder):
+    project, table = Project(folder), read(folder / "crm.csv").drop(columns="id")
+    table = table[(table != "").all(axis="columns")]
+    attached = Counter()
+    for number in range(20):
+        person = table.iloc[number]
+        stranger = table[table["name"].str[0] != person["name"][0]].iloc[-1 - number]
+        elsewhere = {"address": f"{number + 1} Quarry Bank", "city": "Yarmouth", "zip": "99001"}
+        name = f"{stranger['name'].split()[0]} {person['name'].split()[-1]}"
+        arrivals = {
+            "relative": {"name": name, "dob": "2019-11-23", **person[["address", "city", "zip"]]},
+            "namesake": {"name": person["name"], "dob": "2019-11-23", **elsewhere},
+            "namesake without a birth date": {"name": person["name"], **elsewhere},
+            "the same person, moved": {**person, **elsewhere},
+        }
+        attached.update(kind for kind, record in arrivals.items() if len(project.lookup(record)))
+    assert attached == {"the same person, moved": 20}

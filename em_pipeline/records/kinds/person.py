@@ -41,8 +41,8 @@ _TWO_NICKNAMES_SIMILARITY = 0.6  # of one name, as Bill and Will are
 def _full_names() -> dict[str, frozenset[str]]:
     """For each given name that is known, the names that it may stand for, itself among them."""
     names = NickNamer()
-    known = {*names.nickname_lookup, *names.canonical_lookup}
-    return {name: frozenset({name, *names.canonical_lookup.get(name, ())}) for name in known}
+    stands_for = names.canonical_lookup  # each use of the property copies it
+    return {name: frozenset({name, *stands_for.get(name, ())}) for name in {*names.nickname_lookup, *stands_for}}
 
 
 def _kinship(one: str, other: str) -> float:
