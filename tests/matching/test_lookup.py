@@ -49,9 +49,8 @@ def test_neither_a_relative_nor_a_namesake_joins_a_person(folder):
     attached = Counter()
     for number in range(20):
         person = table.iloc[number]
-        stranger = table[table["name"].str[0] != person["name"][0]].iloc[-1 - number]
         elsewhere = {"address": f"{number + 1} Quarry Bank", "city": "Yarmouth", "zip": "99001"}
-        name = f"{stranger['name'].split()[0]} {person['name'].split()[-1]}"
+        name = f"{['Quentin', 'Beatrice', 'Leopold', 'Winifred'][number % 4]} {person['name'].split()[-1]}"
         arrivals = {
             "relative": {"name": name, "dob": "2019-11-23", **person[["address", "city", "zip"]]},
             "namesake": {"name": person["name"], "dob": "2019-11-23", **elsewhere},
