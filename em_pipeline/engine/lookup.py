@@ -80,15 +80,17 @@ class Lookup:
         return {own} if layout.deduplicate else {own, int(own == 0)}
 
     def _placed(self, record: Mapping[str, object]) -> Cells:
-        """The record's cells, each under every source that has a column of that name."""
+        """The record's cells, each under every source that has a column of that name, or that field in one column."""
         values = {column: value for column, value in record.items() if column not in self._id_columns}
         if not all(isinstance(value, str) for value in values.values()):
             values = text_table(pd.DataFrame([values]), "the record").iloc[0].to_dict()
         fields = [*self._state.records.layout.fields.fields, *(one.field for one in self._rulebook.fields.values())]
         columns = [(source, name) for field in fields for source, names in field.columns.items() for name in names]
+        whole = [(field, source, names) for field in fields for source, names in field.columns.items() if not names[1:]]
         placed: Cells = {}
         for given, value in values.items():
             places = [(source, name) for source, name in columns if given in (name, f"{source}.{name}")]
+            places = places or [(source, names[0]) for field, source, names in whole if field.name == given]
             if not places:
                 compared = sorted({name for _, name in columns})
                 hint = suggestion(given, compared) or f" The columns are: {', '.join(compared)}."

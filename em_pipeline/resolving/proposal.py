@@ -14,7 +14,7 @@ import pandas as pd
 
 from em_pipeline.config.golden import GoldenSettings
 from em_pipeline.core.pairs import Positions, keys_of, pair_keys
-from em_pipeline.encoding.encoder import Encoder, embed
+from em_pipeline.encoding.encoder import Encoder
 from em_pipeline.entities.ids import Assign, Assignment, assign_ids
 from em_pipeline.entities.linking import Linkage
 from em_pipeline.entities.rules import Rules
@@ -27,6 +27,7 @@ from em_pipeline.resolving.pair_table import records_of
 from em_pipeline.resolving.rescoring import LEAST_RIVAL, Rescorer, Scores
 from em_pipeline.resolving.rule_index import RuleChange
 from em_pipeline.resolving.searching import Candidates, Embeddings, Searcher
+from em_pipeline.resolving.vectors import RecordVectors, encoded
 from em_pipeline.thresholds.tuning import Threshold
 
 
@@ -83,8 +84,7 @@ class Proposal:
     def embeddings(self) -> Embeddings:
         if not len(fresh := self.change.fresh):
             return self.before.embeddings
-        serialized = Excerpt(self.records, fresh, among=None).serialized
-        return self.before.embeddings.plus(fresh, embed(self.before.encoder, serialized))
+        return self.before.embeddings.plus(fresh, encoded(self.before.encoder, self.records, fresh))
 
     @cached_property
     def new_candidates(self) -> pd.DataFrame:
@@ -98,7 +98,7 @@ class Proposal:
     @cached_property
     def new_scores(self) -> pd.DataFrame:
         unsettled = np.concatenate([self.change.fresh, self._bereft(LEAST_RIVAL), self._relabelled])
-        rescorer = Rescorer(self.before.scores, self.records, self.embeddings, self.candidates.pairs, self.labels)
+        rescorer = Rescorer(self.before.scores, self.records, self._vectors, self.candidates.pairs, self.labels)
         return rescorer.new_scores(unsettled)
 
     @cached_property
@@ -161,9 +161,13 @@ class Proposal:
         ids = self.assignment.entity_ids
         return self.before.golden.plus(self.touched, ids, np.setdiff1d(self.former_ids["entity_id"], ids), settings)
 
+    @property
+    def _vectors(self) -> RecordVectors:
+        return RecordVectors(self.embeddings, self.before.encoder, self.records)
+
     @cached_property
     def _searcher(self) -> Searcher:
-        return Searcher(self.before.candidates, self.change, self.embeddings, self.method.search)
+        return Searcher(self.before.candidates, self.change, self._vectors, self.method.search)
 
     @cached_property
     def _relabelled(self) -> Numbers:

@@ -10,16 +10,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from em_pipeline.core.pairs import distinct, ends, from_keys, keys_of, label_of, pair_keys, places
+from em_pipeline.core.pairs import Vectors, distinct, ends, from_keys, keys_of, label_of, pair_keys, places
 from em_pipeline.resolving.excerpt import Numbers
 from em_pipeline.resolving.numbered import NumberedRecords
 from em_pipeline.resolving.pair_table import PairTable, records_of
-from em_pipeline.resolving.searching import Embeddings
-from em_pipeline.scoring.prior import ROUNDS, load_prior
+from em_pipeline.resolving.vectors import ExcerptVectors
+from em_pipeline.scoring.prior import load_prior
 from em_pipeline.scoring.scorer import Scorer, score_pairs
 from em_pipeline.scoring.screening import Outline, Screen
 
-LEAST_RIVAL = 0.05  # a pair with a lower probability is no competition for another
+LEAST_RIVAL = 0.2  # a pair with a lower score is no competition for another
+_LIKELY = 0.05  # by the screen, which underrates many matches
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def _scored(pairs: pd.DataFrame) -> pd.DataFrame:
 class Rescorer:
     before: Scores
     records: NumberedRecords
-    embeddings: Embeddings
+    vectors: Vectors
     candidates: PairTable
     labels: pd.DataFrame
 
@@ -62,10 +63,9 @@ class Rescorer:
         stirred = records_of(asked[likely])
         stirred = np.append(stirred, self.before.partners(stirred, records, LEAST_RIVAL))
         competing = self.before.touching(stirred, records)
-        context = stale = distinct(np.append(keys_of(asked)[passed], keys_of(competing)))
-        for _ in range(ROUNDS):  # each round looks one step further, to rivals and then to their rivals
-            near = self.before.touching(records_of(from_keys(context)), records)
-            context = distinct(np.append(context, keys_of(near)[near["score"].to_numpy() >= LEAST_RIVAL]))
+        stale = distinct(np.append(keys_of(asked)[passed], keys_of(competing)))
+        rivals = self.before.touching(records_of(from_keys(stale)), records)
+        context = distinct(np.append(stale, keys_of(rivals)[rivals["score"].to_numpy() >= LEAST_RIVAL]))
         around = self.candidates.touching(records_of(from_keys(context)), records)
         had_scores = self.before.touching(records_of(asked), records)
         return self._scored(around, context, distinct(np.append(stale, keys_of(asked))), had_scores)
@@ -86,7 +86,7 @@ class Rescorer:
         log_odds = np.full(len(pairs), np.inf)  # copies take their originals' scores
         log_odds[rows >= 0] = screen.log_odds(load_prior(scorer.prior).screen, rows[rows >= 0])
         labelled = ~np.isnan(label_of(pairs, self._labels_of_originals()))
-        likely = (expit(log_odds) >= LEAST_RIVAL) & (rows >= 0)
+        likely = (expit(log_odds) >= _LIKELY) & (rows >= 0)
         return (log_odds >= scorer.passing_mark) | labelled, likely | labelled
 
     def _labels_of_originals(self) -> pd.DataFrame:
@@ -101,21 +101,10 @@ class Rescorer:
             return candidates[["left", "right", "found"]].assign(score=np.float32(0))
         excerpt = self.records.excerpt(records_of(candidates))
         here = excerpt.pairs_here(candidates.assign(compared=places(context, keys_of(candidates)) >= 0))
-        given = excerpt.serialized, ExcerptVectors(self.embeddings, excerpt.numbers), here
+        given = excerpt.serialized, ExcerptVectors(self.vectors, excerpt.numbers), here
         scores = score_pairs(self.before.scorer, *given, excerpt.pairs_here(self.labels), here["compared"].to_numpy())
         scores = excerpt.pairs_by_number(scores)
         scores = scores[places(stale, keys_of(scores)) >= 0]
         keys = keys_of(had_scores)
         dropped = had_scores[(places(stale, keys) >= 0) & (places(keys_of(scores), keys) < 0)]
         return pd.concat([scores, dropped.assign(score=np.float32("nan"))]) if len(dropped) else scores
-
-
-@dataclass(frozen=True)
-class ExcerptVectors:
-    """Reads only the vectors that are asked for."""
-
-    embeddings: Embeddings
-    numbers: Numbers
-
-    def __getitem__(self, positions: np.ndarray) -> np.ndarray:
-        return self.embeddings[self.numbers[positions]]

@@ -17,7 +17,7 @@ from em_pipeline.candidates.search import (
     neighbour_counts,
     similarities,
 )
-from em_pipeline.core.pairs import Positions, distinct, ends, from_keys, keys_of, pair_keys, places, touching
+from em_pipeline.core.pairs import Positions, Vectors, distinct, ends, from_keys, keys_of, pair_keys, places, touching
 from em_pipeline.resolving.excerpt import Excerpt, Numbers
 from em_pipeline.resolving.numbered import NumberedRecords, Renumbering
 from em_pipeline.resolving.pair_table import PairTable, records_of
@@ -57,7 +57,7 @@ class Candidates:
 class Searcher:
     before: Candidates
     change: Renumbering
-    embeddings: Embeddings
+    vectors: Vectors
     search: Search
 
     def new_pairs(self, proposed: Positions, labels: pd.DataFrame) -> pd.DataFrame:
@@ -115,7 +115,7 @@ class Searcher:
             for queries, target, k in self._searches()
             if 0 < records.frequencies.searchable_counts[target] <= self.search.most_vectors
         ]
-        return self.search.by_vectors(plan, self.embeddings) if plan else np.empty(0, np.int64)
+        return self.search.by_vectors(plan, self.vectors) if plan else np.empty(0, np.int64)
 
     def _crowded(self, searches: list[tuple[Numbers, int, int]], pairs: pd.DataFrame) -> Iterator[tuple[Numbers, int]]:
         sources = [self.change.records.sources(pairs[end].to_numpy()) for end in ("left", "right")]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from em_pipeline.candidates.search import candidate_recall, find_candidates
-from em_pipeline.encoding.encoder import Encoder, embed
+from em_pipeline.encoding.encoder import Encoder
 from em_pipeline.engine.fit import delta, model_key, schema_key
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Result, stage, table_facts
@@ -21,8 +21,9 @@ from em_pipeline.resolving.excerpt import Excerpt
 from em_pipeline.resolving.methods import method_of
 from em_pipeline.resolving.numbered import NumberedRecords
 from em_pipeline.resolving.pair_table import PairTable, records_of
-from em_pipeline.resolving.rescoring import ExcerptVectors, Scores
+from em_pipeline.resolving.rescoring import Scores
 from em_pipeline.resolving.searching import Candidates, Embeddings
+from em_pipeline.resolving.vectors import ExcerptVectors, RecordVectors, encoded, first_of_each_source
 from em_pipeline.scoring.prior import SHIPPED
 from em_pipeline.store.files import content_digest
 from em_pipeline.thresholds.tuning import Threshold
@@ -67,7 +68,7 @@ def serialized_records(run: Run) -> Result[NumberedRecords]:
 
 
 @matching_stage(
-    kinds={"pytorch"},
+    kinds={"huggingface"},
     format=FORMATS["fine_tuned_model"],
     inputs=[serialized_records, labels],
     depends_on=model_key,
@@ -87,25 +88,28 @@ def fine_tuned_model(run: Run) -> Result[Encoder]:
     kinds={"numpy"}, format=FORMATS["embeddings"], inputs=[serialized_records, fine_tuned_model], rules=[FINITE]
 )
 def embeddings(run: Run) -> Result[Embeddings]:
-    """One row a record: its vector, of length one."""
+    """One row a record: its vector, of length one. Most of a large source's are left until they are needed."""
+    numbered = run[serialized_records]
     if run.builds_on(embeddings):
         table = run.once(proposal).embeddings
-        encoded = table[run.once(proposal).change.fresh]
+        vectors = table[run.once(proposal).change.fresh]
     else:
-        encoded = embed(run[fine_tuned_model], everything(run).serialized)
-        table = Embeddings.of(everything(run).numbers, encoded)
-    facts = {"rows": run[serialized_records].live_count, "dimensions": encoded.shape[1], "encoded": len(encoded)}
-    return Result(table, facts, [check_embeddings(encoded)])
+        numbers = first_of_each_source(everything(run), method_of(run.project.settings).search.most_vectors)
+        vectors = encoded(run[fine_tuned_model], numbered, numbers)
+        table = Embeddings.of(numbers, vectors)
+    facts = {"rows": numbered.live_count, "dimensions": vectors.shape[1], "encoded": len(vectors)}
+    return Result(table, facts, [check_embeddings(vectors)])
 
 
-def _vectors(run: Run) -> ExcerptVectors:
-    return ExcerptVectors(run[embeddings], everything(run).numbers)
+def all_vectors(run: Run) -> ExcerptVectors:
+    vectors = RecordVectors(run[embeddings], run[fine_tuned_model], run[serialized_records])
+    return ExcerptVectors(vectors, everything(run).numbers)
 
 
 @matching_stage(
     kinds={"faiss"},
     format=FORMATS["candidate_pairs"],
-    inputs=[serialized_records, embeddings, graph_model, labels],
+    inputs=[serialized_records, fine_tuned_model, embeddings, graph_model, labels],
     depends_on=model_key,
     rules=[RECALL],
     doing="Searching for candidate pairs",
@@ -121,8 +125,9 @@ def candidate_pairs(run: Run) -> Result[Candidates]:
         recall = candidate_recall(candidates.pairs.touching(records_of(known), proposed.records), known)
     else:  # without the graph, which depends on the order of arrival: a refit equals a fresh run
         search, known = method_of(run.project.settings).search, all_labels(run)
-        pairs = find_candidates(everything(run).serialized, _vectors(run), known, search)
+        pairs = find_candidates(everything(run).serialized, all_vectors(run), known, search)
         candidates, facts = Candidates.of(everything(run), pairs, search), table_facts(pairs)
+        everything(run).serialized.terms.forget_trigrams()
         recall = candidate_recall(pairs, known)
     return Result(candidates, facts | {"recall": recall}, [check_candidate_recall(recall)])
 
@@ -131,7 +136,7 @@ def candidate_pairs(run: Run) -> Result[Candidates]:
     kinds={"python"},
     format=FORMATS["pair_scores"],
     version=f"3-{content_digest(SHIPPED)}",
-    inputs=[serialized_records, embeddings, candidate_pairs, labels],
+    inputs=[serialized_records, fine_tuned_model, embeddings, candidate_pairs, labels],
     depends_on=model_key,
     rules=[computed.SCORES_FINITE],
     doing="Scoring the pairs",
@@ -141,7 +146,7 @@ def pair_scores(run: Run) -> Result[Scores]:
     if is_fitted := not run.builds_on(pair_scores):
         candidates = everything(run).pairs_here(run[candidate_pairs].pairs.every(run[serialized_records]))
         fit = method_of(run.project.settings).fit_scorer
-        scorer, scored = fit(everything(run).serialized, _vectors(run), candidates, all_labels(run))
+        scorer, scored = fit(everything(run).serialized, all_vectors(run), candidates, all_labels(run))
         scores = Scores(scorer, PairTable.of(everything(run).pairs_by_number(scored)))
     else:
         scores, scored = run.once(proposal).scores, run.once(proposal).new_scores
