@@ -16,7 +16,7 @@ from em_pipeline.resolving.excerpt import Excerpt
 from em_pipeline.resolving.methods import method_of
 from em_pipeline.resolving.numbered import Arrivals
 from em_pipeline.resolving.proposal import Proposal, State
-from em_pipeline.resolving.prospects import matched_records, possible_records
+from em_pipeline.resolving.prospects import matched_records, possible_records, scored_records
 
 LAST_ID = "\U0010ffff"  # so that the record never takes the place of the first of its exact copies
 
@@ -34,6 +34,12 @@ class Lookup:
         self._id_columns = {snapshot.id_column for snapshot in published.manifest.log.snapshots.values()}
         self._rulebook = self._state.relation.rules.book
         self._id_columns -= self._rulebook.fields.keys()
+        compared = self._state.records.layout.fields.fields
+        self._fields = [*compared, *(one.field for one in self._rulebook.fields.values())]
+        # The source and name of each column that is compared, or that a rule reads.
+        self.columns = [
+            (source, name) for one in self._fields for source, names in one.columns.items() for name in names
+        ]
 
     def entities(self, record: Mapping[str, object]) -> pd.DataFrame:
         """entity_id, score, source and id."""
@@ -45,6 +51,13 @@ class Lookup:
         joined = self._closest([matched_records(proposal, self._settings) for proposal in proposals])
         possible = self._closest([possible_records(proposal, self._settings) for proposal in proposals])
         return joined, possible[~possible["entity_id"].isin(joined["entity_id"])].reset_index(drop=True)
+
+    def entities_and_nearest(self, record: Mapping[str, object]) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """As `entities`; and likewise the others that it was compared with, however low their scores."""
+        proposals = self._proposals(record)
+        joined = self._closest([matched_records(proposal, self._settings) for proposal in proposals])
+        nearest = self._closest(list(map(scored_records, proposals)))
+        return joined, nearest[~nearest["entity_id"].isin(joined["entity_id"])].reset_index(drop=True)
 
     def record(self, source: str, id: str) -> pd.Series:
         records = self._state.records
@@ -84,8 +97,7 @@ class Lookup:
         values = {column: value for column, value in record.items() if column not in self._id_columns}
         if not all(isinstance(value, str) for value in values.values()):
             values = text_table(pd.DataFrame([values]), "the record").iloc[0].to_dict()
-        fields = [*self._state.records.layout.fields.fields, *(one.field for one in self._rulebook.fields.values())]
-        columns = [(source, name) for field in fields for source, names in field.columns.items() for name in names]
+        fields, columns = self._fields, self.columns
         whole = [(field, source, names) for field in fields for source, names in field.columns.items() if not names[1:]]
         placed: Cells = {}
         for given, value in values.items():

@@ -36,6 +36,12 @@ def possible_records(proposal: Proposal, settings: MatchingSettings) -> pd.DataF
     return _partners(proposal, _own(proposal, pairs))
 
 
+def scored_records(proposal: Proposal) -> pd.DataFrame:
+    """Every record that it was compared with in full."""
+    scores = proposal.scores.touching(proposal.change.fresh, proposal.records)
+    return pd.DataFrame({"number": scores["left"].to_numpy(np.int64), "score": scores["score"].to_numpy()})
+
+
 def _has_a_partner(proposal: Proposal, least: float) -> bool:
     return len(proposal.rules.stirred) > 1 or bool((proposal.new_scores["score"].to_numpy() >= least).any())
 
