@@ -6,30 +6,31 @@ from typing import Any
 
 import dagster as dg
 
+from em_pipeline.assets.checks import standing_verdicts, verdict
+from em_pipeline.assets.freshness import freshness_policy
+from em_pipeline.assets.increments import catch_up
 from em_pipeline.assets.metadata import as_metadata, links_to
-from em_pipeline.config.model import identifier
+from em_pipeline.assets.names import NIGHTLY_JOB, PARTITION_RECORDS, RUN_RESOURCE, TABLES_RESOURCE, asset_key, prefixed
 from em_pipeline.core.faults import fault_message
 from em_pipeline.core.rules import BlockedError, Check
+from em_pipeline.engine.asset_tables import IN_OUTPUT
+from em_pipeline.engine.handed import Handed
 from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Stage
 from em_pipeline.engine.stages import inputs
+from em_pipeline.engine.stages.publishing import output_files
 
-RAW_INCREMENT = "raw_increment"
-
-
-def asset_key(stage: Stage, prefix: Sequence[str]) -> dg.AssetKey:
-    return dg.AssetKey([*prefix, *map(identifier, stage.name.split("/"))])
-
-
-def prefixed(name: str, prefix: Sequence[str]) -> str:
-    """For groups, jobs and resources, so that two projects can share a code location."""
-    return identifier("_".join([*prefix, name]))
+USERS_TABLE = "table"  # the input of a source that is the user's own asset
+# Dagster's file IO managers would otherwise fail on a partition that is still to come.
+WHATEVER_EXISTS = {"allow_missing_partitions": True}
 
 
 def build_asset(stage: Stage, project: ProjectFolder, prefix: Sequence[str]) -> dg.AssetsDefinition:
-    key, resource = asset_key(stage, prefix), prefixed("em_project", prefix)
-    arriving = [dg.AssetKey([*prefix, RAW_INCREMENT])] if stage is inputs.records else []
+    key, resource = asset_key(stage, prefix), prefixed(RUN_RESOURCE, prefix)
+    arriving = [dg.AssetKey([*prefix, PARTITION_RECORDS])] if stage is inputs.records else []
+    is_published = stage in IN_OUTPUT or stage.format is None
+    users_asset = stage.asset and dg.AssetIn(dg.AssetKey.from_user_string(stage.asset), metadata=WHATEVER_EXISTS)
 
     @dg.asset(
         key=key,
@@ -37,20 +38,24 @@ def build_asset(stage: Stage, project: ProjectFolder, prefix: Sequence[str]) -> 
         group_name=prefixed(stage.group, prefix),
         kinds=stage.kinds,
         deps=[*(asset_key(source, prefix) for source in _nearest_inputs(stage, project)), *arriving],
-        ins={"table": dg.AssetIn(dg.AssetKey.from_user_string(stage.asset))} if stage.asset else None,
+        ins={USERS_TABLE: users_asset} if users_asset else None,
         check_specs=[
             dg.AssetCheckSpec(rule.name, asset=key, description=rule.description, blocking=rule.blocking)
             for rule in stage.rules
         ],
+        freshness_policy=freshness_policy(project.config.schedule) if is_published else None,
+        io_manager_key=prefixed(TABLES_RESOURCE, prefix),
         required_resource_keys={resource},
     )
     def materialize(context: dg.AssetExecutionContext, **upstream: Any) -> Iterator[Any]:
         run: Run = getattr(context.resources, resource)
         if stage.asset:
-            run.handed[stage.name] = upstream["table"]
-        started = time.perf_counter()
+            run.handed[stage.name] = Handed(upstream[USERS_TABLE], _is_partitioned_by_time(context, stage.asset))
         checks: Sequence[Check] = ()
         try:
+            if _begins_whole_run(context, run, prefix):
+                yield from catch_up(context, run, prefix)
+            started = time.perf_counter()
             outcome = run.refresh(stage)
         except BaseException as error:
             run.error = fault_message(error)
@@ -63,14 +68,27 @@ def build_asset(stage: Stage, project: ProjectFolder, prefix: Sequence[str]) -> 
             yield dg.MaterializeResult(
                 metadata=as_metadata({**outcome.facts, **facts}) | links_to(stage, project.store.output),
                 data_version=dg.DataVersion(outcome.version) if outcome.version else None,
-                check_results=[_check_result(check) for check in outcome.checks],
+                check_results=[dg.AssetCheckResult(**verdict(check)) for check in outcome.checks],
             )
             return
-        yield from map(_check_result, checks)
+        yield from (dg.AssetCheckResult(**verdict(check)) for check in checks)
+        yield from standing_verdicts(run, stage, checks, prefix)
         # Raised out here so that Dagster does not log the cause, which may hold a value or a password.
         raise dg.Failure(run.error, allow_retries=False)
 
     return materialize
+
+
+def _begins_whole_run(context: dg.AssetExecutionContext, run: Run, prefix: Sequence[str]) -> bool:
+    """Whether this is the first step of a nightly job that goes as far as publishing."""
+    selection = context.run.asset_selection
+    publishes = not selection or asset_key(output_files, prefix) in selection
+    return context.job_name == prefixed(NIGHTLY_JOB, prefix) and publishes and not (run.entries or run.error)
+
+
+def _is_partitioned_by_time(context: dg.AssetExecutionContext, asset: str) -> bool:
+    partitions = context.job_def.asset_layer.get(dg.AssetKey.from_user_string(asset)).partitions_def
+    return isinstance(partitions, dg.TimeWindowPartitionsDefinition)
 
 
 def _nearest_inputs(stage: Stage, project: ProjectFolder) -> list[Stage]:
@@ -83,17 +101,3 @@ def _nearest_inputs(stage: Stage, project: ProjectFolder) -> list[Stage]:
         behind.update(source.name for source in found)
         waiting += found
     return [source for source in direct if source.name not in behind]
-
-
-def verdict(check: Check) -> dict[str, Any]:
-    severity = dg.AssetCheckSeverity.ERROR if check.blocking else dg.AssetCheckSeverity.WARN
-    return {
-        "check_name": check.name,
-        "passed": check.problem is None,
-        "severity": severity,
-        "description": check.problem,
-    }
-
-
-def _check_result(check: Check) -> dg.AssetCheckResult:
-    return dg.AssetCheckResult(**verdict(check))

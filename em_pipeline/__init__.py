@@ -8,12 +8,17 @@ from em_pipeline.core.errors import PipelineError
 if TYPE_CHECKING:
     from em_pipeline.api.frames import match
     from em_pipeline.api.project import Project
-    from em_pipeline.definitions import build_definitions
+    from em_pipeline.definitions import ProjectComponent, build_definitions
 
-__all__ = ["PipelineError", "Project", "build_definitions", "match"]
+__all__ = ["PipelineError", "Project", "ProjectComponent", "build_definitions", "match"]
 
 # Imported on first use, so that the command line starts at once.
-_MODULES = {"Project": "api.project", "build_definitions": "definitions", "match": "api.frames"}
+_MODULES = {
+    "Project": "api.project",
+    "ProjectComponent": "definitions",
+    "build_definitions": "definitions",
+    "match": "api.frames",
+}
 
 
 def __getattr__(name: str) -> Any:

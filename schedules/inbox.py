@@ -11,11 +11,13 @@ from typing import Any
 
 import dagster as dg
 
-from em_pipeline.assets.graph import prefixed
-from em_pipeline.assets.increments import REFUSED_TAG, range_tags, register_partitions
+from em_pipeline.assets.increments import REFUSED_TAG
+from em_pipeline.assets.names import prefixed
+from em_pipeline.assets.partitions import range_tags, register_partitions
 from em_pipeline.core.errors import PipelineError
+from em_pipeline.core.rules import listed
 from em_pipeline.engine.project import ProjectFolder
-from em_pipeline.increments.inbox import collect
+from em_pipeline.increments.inbox import collect, uncollected
 from em_pipeline.resources.instance import PROJECT_TAG, close_abandoned
 from em_pipeline.store.last_run import read_last_run
 
@@ -24,10 +26,10 @@ SECONDS_OF_SILENCE = 120  # a run that neither takes the free lock nor ends in t
 MAX_DOUBLINGS = 8  # of the pause between tries
 
 
-def apply_job(assets: Sequence[dg.AssetsDefinition], prefix: Sequence[str]) -> Any:
+def apply_job(increments: dg.AssetsDefinition, prefix: Sequence[str]) -> Any:
     return dg.define_asset_job(
         prefixed(JOB_NAME, prefix),
-        selection=list(assets),
+        selection=[increments],
         description="Applies partitions in order of arrival, and corrects those whose archived file was mended.",
         executor_def=dg.in_process_executor,
     )
@@ -43,11 +45,28 @@ def inbox_sensor(project: ProjectFolder, prefix: Sequence[str]) -> dg.SensorDefi
     )
     def inbox(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         try:
-            return _next_run(ProjectFolder(project.folder), context.instance, prefix)  # pipeline.yaml as it is now
+            current = ProjectFolder(project.folder)  # pipeline.yaml as it is now
+            step, notes = _next_run(current, context.instance, prefix), _notes_on_files(current)
         except PipelineError as error:
             raise dg.Failure(str(error)) from None
+        if isinstance(step, dg.SkipReason):
+            return dg.SkipReason(" ".join([*notes, step.skip_message or ""]))
+        return step
 
     return inbox
+
+
+def _notes_on_files(project: ProjectFolder) -> list[str]:
+    """Says why a file that someone has put in the inbox, or that has left it, is not in the results."""
+    unfinished, strays = uncollected(project)
+    refused = [partition.key for partition, state in project.partitions() if state == "refused"]
+    folders = listed([f"inbox/{source}/" for source in project.config.sources])
+    notes = [
+        (strays, f"Ignoring {listed(strays)}: a file must be in its source's folder ({folders})."),
+        (unfinished, f"Not yet taken, perhaps still being written: {listed(unfinished)}."),
+        (refused, f"Refused: {listed(refused)}. The checks of applied_increment say why."),
+    ]
+    return [note for files, note in notes if files]
 
 
 def _next_run(

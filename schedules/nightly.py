@@ -5,18 +5,18 @@ from typing import Any
 
 import dagster as dg
 
-from em_pipeline.assets.graph import prefixed
+from em_pipeline.assets.names import NIGHTLY_JOB, prefixed
 from em_pipeline.config.model import Schedule
 from em_pipeline.core.errors import PipelineError
 
-JOB_NAME = "match_records"
+JOB_NAME = NIGHTLY_JOB
 
 
 def nightly_job(assets: Sequence[dg.AssetsDefinition], prefix: Sequence[str]) -> Any:
     return dg.define_asset_job(
         prefixed(JOB_NAME, prefix),
         selection=list(assets),
-        description="Reads the sources and publishes the matches, doing only what has changed.",
+        description="Applies waiting partitions, reads the sources and publishes the matches, doing only what is new.",
         # One process holds the lock throughout, imports the libraries once and hands results on in memory.
         executor_def=dg.in_process_executor,
     )

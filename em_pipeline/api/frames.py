@@ -1,4 +1,4 @@
-"""Matching pandas frames: a project in a temporary folder, run through the same assets as any other."""
+"""Matching frames: a project in a temporary folder, run through the same assets as any other."""
 
 import tempfile
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from em_pipeline.api.project import Project
 from em_pipeline.config.loading import parse_config
 from em_pipeline.config.writing import write_config
 from em_pipeline.core.errors import PipelineError
-from em_pipeline.reading.tables import text_table
+from em_pipeline.reading.frames import Frame, read_frame
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,12 @@ class Results:
 
 
 def match(
-    *frames: pd.DataFrame | Mapping[str, pd.DataFrame],
-    labels: pd.DataFrame | None = None,
+    *frames: Frame | Mapping[str, Frame],
+    labels: Frame | None = None,
     id: str | Mapping[str, str] | None = None,
     **settings: Any,
 ) -> Results:
-    """Deduplicates one frame, or links several.
+    """Deduplicates one frame, or links several. They may be pandas, polars or pyarrow tables; the results are pandas.
 
     The sources are named table1, table2 and so on, unless the frames come in a dict. `id` names the id column, for all
     sources or for each. `settings` are the keys of `matching` in pipeline.yaml.
@@ -60,18 +60,21 @@ def match(
         )
 
 
-def _named(frames: tuple[Any, ...]) -> dict[str, pd.DataFrame]:
+def _named(frames: tuple[Any, ...]) -> dict[str, Frame]:
     if len(frames) == 1 and isinstance(frames[0], Mapping):
         tables = dict(frames[0])
     else:
         tables = {f"table{number}": frame for number, frame in enumerate(frames, start=1)}
-    if not tables or not all(isinstance(table, pd.DataFrame) for table in tables.values()):
-        raise PipelineError("match() takes one or more pandas DataFrames, or one dict of them by name.")
+    if not tables or not all(isinstance(table, Frame) for table in tables.values()):
+        raise PipelineError(
+            "match() takes one or more pandas DataFrames, polars DataFrames or pyarrow Tables, or one dict of them by "
+            "name. Collect a lazy frame first."
+        )
     return tables
 
 
-def _saved(frame: pd.DataFrame, path: Path) -> Path:
-    text_table(frame, path.stem).to_parquet(path, index=False)
+def _saved(frame: Frame, path: Path) -> Path:
+    read_frame(frame, path.stem).to_parquet(path, index=False)
     return path
 
 

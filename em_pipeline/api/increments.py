@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.engine.published import Published
 from em_pipeline.increments.inbox import collect, inbox_folder
 from em_pipeline.quality.guards import ACCEPT_TAG
-from em_pipeline.reading.tables import text_table
+from em_pipeline.reading.frames import Frame, read_frame
 from em_pipeline.store.privacy import close_like
 
 if TYPE_CHECKING:
@@ -40,11 +38,11 @@ class ApplySummary:
 
 
 def apply(
-    project: "Project", rows: str | os.PathLike | pd.DataFrame, source: str | None, replace: str | None, accept: bool
+    project: "Project", rows: str | os.PathLike | Frame, source: str | None, replace: str | None, accept: bool
 ) -> ApplySummary:
-    if isinstance(rows, pd.DataFrame):
+    if not isinstance(rows, str | os.PathLike):
         with tempfile.TemporaryDirectory(prefix="em-pipeline-") as scratch:
-            text_table(rows).to_parquet(file := Path(scratch) / "frame.parquet", index=False)
+            read_frame(rows).to_parquet(file := Path(scratch) / "frame.parquet", index=False)
             return _apply_file(project, file, source, replace, accept)
     if not (file := Path(rows)).is_file():
         raise PipelineError(f"{file}: there is no such file.")
@@ -107,14 +105,15 @@ def _only_source(project: "Project") -> str:
 
 
 def _execute(project: "Project", first: str, last: str, accept: bool) -> ApplySummary:
-    from em_pipeline.assets.increments import APPLIED_INCREMENT, range_tags
+    from em_pipeline.assets.names import APPLIED_INCREMENT
+    from em_pipeline.assets.partitions import range_tags
     from em_pipeline.definitions import execute
     from em_pipeline.schedules.inbox import JOB_NAME
 
     result = execute(project, JOB_NAME, range_tags(first, last) | ({ACCEPT_TAG: "true"} if accept else {}))
     changes = {}
-    for event in result.asset_materializations_for_node(APPLIED_INCREMENT):
+    for event in (event.materialization for event in result.get_asset_materialization_events()):
         facts: dict[str, Any] = {name: item.value for name, item in event.metadata.items()}
-        if event.partition and not facts["reused"]:
+        if event.asset_key.path == [APPLIED_INCREMENT] and event.partition and not facts["reused"]:
             changes[facts["generation"]] = Change(event.partition, facts["added"], facts["replaced"], facts["deleted"])
     return ApplySummary(project.published(), [changes[generation] for generation in sorted(changes)])

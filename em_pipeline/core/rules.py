@@ -12,6 +12,10 @@ class Check(BaseModel):
     blocking: bool
     problem: str | None = None  # None when it passed
 
+    @property
+    def blocks(self) -> bool:
+        return self.blocking and self.problem is not None
+
 
 class Rule(BaseModel, frozen=True):
     name: str
@@ -31,7 +35,7 @@ class BlockedError(PipelineError):
 
 
 def require(checks: Sequence[Check]) -> None:
-    if any(check.blocking and check.problem for check in checks):
+    if any(check.blocks for check in checks):
         raise BlockedError(checks)
 
 

@@ -10,21 +10,21 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.rules import BlockedError
 from em_pipeline.engine.archive import scrub
 from em_pipeline.engine.committing import commit, next_manifest
+from em_pipeline.engine.fit import delta
 from em_pipeline.engine.partition_rows import Rows, read_rows
 from em_pipeline.engine.pipeline import RESOLVING, WRITING
 from em_pipeline.engine.run import Outcome, Run
 from em_pipeline.engine.stage import Result, Stage
 from em_pipeline.engine.stages.inputs import log_facts, records
+from em_pipeline.engine.stages.publishing import sql_tables
 from em_pipeline.engine.stages.reporting import report
 from em_pipeline.engine.stages.resolution import entities
 from em_pipeline.engine.stages.sources import raw_tables
-from em_pipeline.quality.guards import HOW_TO_ACCEPT
+from em_pipeline.quality.guards import HOW_TO_ACCEPT, HOW_TO_ACCEPT_A_PARTITION
 from em_pipeline.records.log import RecordLog
 from em_pipeline.store.partitions import Partition
 
@@ -45,8 +45,6 @@ class Applied:
 
 def apply_through(run: Run, keys: Collection[str]) -> Iterator[Applied]:
     """Applies those of these partitions that are new or mended, and any that arrived before them and still wait."""
-    if not keys:
-        return
     ledger = run.project.ledger
     published = run.project.published()
     if changed := set(run.config.sources) ^ set(published.manifest.log.snapshots):
@@ -54,7 +52,7 @@ def apply_through(run: Run, keys: Collection[str]) -> Iterator[Applied]:
     ledger.reopen(list(keys))
     _scrub_arrivals(run)
     states = ledger.states(published.manifest.log)
-    last = max(place for place, (partition, _) in enumerate(states) if partition.key in keys)
+    last = max((place for place, (partition, _) in enumerate(states) if partition.key in keys), default=-1)
     earlier: list[Partition] = []
     for partition, state in states[: last + 1]:
         if state == "waiting":
@@ -82,6 +80,14 @@ def write_output(run: Run) -> dict[Stage, Outcome]:
     return outcomes
 
 
+def publish_to_database(run: Run) -> Outcome:
+    """Once, after the last partition. With none to apply too, since an earlier run may have failed just here."""
+    run.resume_all()
+    outcome = run.refresh(sql_tables)
+    run.restart()
+    return outcome
+
+
 def _scrub_arrivals(run: Run) -> None:
     """A file that brings an erased record again must not keep it in the archive."""
     published = run.project.published()
@@ -92,7 +98,7 @@ def _scrub_arrivals(run: Run) -> None:
                 scrub(run.project, published.log, partition.source, erased, run.project.ledger.path(partition))
 
 
-def rows_of(run: Run, partition: Partition) -> Rows:
+def rows_of(run: Run, partition: Partition, accept: bool) -> Rows:
     try:
         run.project.snapshot(partition.source)  # raises unless the source has been published
         assert run.before
@@ -103,7 +109,7 @@ def rows_of(run: Run, partition: Partition) -> Rows:
             run.before.log,
             settings.model_copy(update={"expectations": []}) if is_served else settings,  # it checked each write
             streamed=bool(partition.offsets),
-            accept=run.accept or is_served,
+            accept=accept or is_served,
         )
     except PipelineError as error:
         raise RefusedError(str(error)) from None
@@ -113,7 +119,7 @@ def _apply(run: Run, partition: Partition, earlier: list[Partition]) -> Applied:
     run.restart()
     assert run.before
     log.info("Applying %s", partition.key)
-    started, rows = time.perf_counter(), rows_of(run, partition)
+    started, rows = time.perf_counter(), rows_of(run, partition, run.accept)
     for warning in rows.warnings:
         log.warning("Warning: %s", warning)
     run.may_refit, run.origin = False, ORIGIN + partition.key
@@ -125,17 +131,20 @@ def _apply(run: Run, partition: Partition, earlier: list[Partition]) -> Applied:
     )
     run.amend(records, Result(amended, log_facts(amended, run.before)))
     entry = run.entry(records)
-    outcomes: dict[Stage, Outcome] = {records: Outcome(entry.facts, [], entry.version, reused=False)}
+    outcomes: dict[Stage, Outcome] = {
+        records: Outcome(entry.facts, [*records.guard(run, entry)], entry.version, reused=False)
+    }
     outcomes |= {stage: _refresh(run, stage, partition) for stage in RESOLVING}
     commit(run, next_manifest(run))
 
-    was_deleted = run.before.log.marks(partition.source, rows.table.index)["deleted"]
-    known = rows.table.index.isin(was_deleted.index[~was_deleted])
+    # By what became of the records, since a correction also undoes the rows that it no longer has.
+    change = run.once(delta)
+    replaced = len(change.arrived.keys.merge(change.gone))
     facts = {
-        "rows": len(known),
-        "added": int(np.sum(~known & ~rows.deleted)),
-        "replaced": int(np.sum(known & ~rows.deleted)),
-        "deleted": int(np.sum(known & rows.deleted)),
+        "rows": len(rows.table),
+        "added": len(change.arrived) - replaced,
+        "replaced": replaced,
+        "deleted": len(change.gone) - replaced,
         "generation": run.generation,
         "seconds": round(time.perf_counter() - started, 3),
     }
@@ -158,7 +167,7 @@ def _refresh(run: Run, stage: Stage, partition: Partition) -> Outcome:
     except BlockedError as error:
         if stage is not entities:
             raise
-        advice = "If the change is real, accept it with --accept on `em-pipeline apply` or `em-pipeline backfill`."
+        advice = f"If the change is real, accept it with {HOW_TO_ACCEPT_A_PARTITION}."
         raise RefusedError(f"{partition.key}: {str(error).replace(HOW_TO_ACCEPT, advice)}") from None
     # A result that a killed run left in the cache is still news to Dagster.
     reused = outcome.reused and (stage.format is None or run.entry(stage).generation < run.generation)

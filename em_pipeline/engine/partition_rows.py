@@ -18,6 +18,7 @@ from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.rules import listed, require
 from em_pipeline.quality.checks import check_table, lines
 from em_pipeline.quality.custom import check_custom
+from em_pipeline.quality.guards import HOW_TO_ACCEPT_A_PARTITION
 from em_pipeline.reading.columns import spelled_like
 from em_pipeline.reading.identity import with_known_ids
 from em_pipeline.reading.ids import find_id_column, keyed, recovered_ids
@@ -85,7 +86,8 @@ def _identified(rows: pd.DataFrame, path: Path, source: str, log: Log, accept: b
     if len(numbers) and not accept and (respelled := _respelled(numbers, log.ids_ever(source))):
         raise PipelineError(
             f"{path} has {respelled:,} of the ids of {source} in another spelling, as when a spreadsheet turns 007 "
-            "into 7. Export it again with the ids as text, or use --accept if they are other records."
+            "into 7. Export it again with the ids as text, or if they are other records use "
+            f"{HOW_TO_ACCEPT_A_PARTITION}."
         )
     return rows
 
@@ -113,5 +115,5 @@ def _check_columns(table: pd.DataFrame, path: Path, source: str, snapshot: Snaps
     if missing and not may_lack:
         raise PipelineError(
             f"{path} lacks {listed(missing)}, which {source} has. A row replaces its whole record, so add what is "
-            "missing, or use --accept to leave it blank."
+            f"missing, or leave it blank with {HOW_TO_ACCEPT_A_PARTITION}."
         )

@@ -28,8 +28,8 @@ LABELS_OBEYED = Rule(name="labels_obeyed", description='No entity holds a pair l
 TABLE_RULES = [HAS_ROWS, IDS_PRESENT, IDS_UNIQUE, COLUMNS_FILLED]
 
 
-def check_table(table: pd.DataFrame, id_column: str | None, where: str) -> list[Check]:
-    """`table` is text, indexed by line, or by file and line."""
+def check_table(table: pd.DataFrame, id_column: str | None, where: str, other_id: str = "") -> list[Check]:
+    """`table` is text, indexed by line, or by file and line. `other_id` says how to choose another id column."""
     if unexpected_rows([len(table)], "to_be_between", min_value=1):
         return [HAS_ROWS.outcome(f"{where} has no rows.")]
     blank = repeated = empty = None
@@ -42,7 +42,7 @@ def check_table(table: pd.DataFrame, id_column: str | None, where: str) -> list[
             rows.sort(key=lambda row: numbers[row])
             repeated = (
                 f"{where}: the id column {id_column!r} has repeated values, on {lines(table, rows)}. Give each row an "
-                "id of its own, or name another column with --id, or with `id` in pipeline.yaml."
+                f"id of its own{other_id and ', or '}{other_id}."
             )
     filled = [(table[column] != "").mean() for column in table.columns]
     if places := unexpected_rows(filled, "to_be_between", min_value=MIN_FILLED):
@@ -61,7 +61,7 @@ def check_labels(labels: pd.DataFrame, seen_ids: Mapping[str, pd.Index]) -> list
     if rows := unexpected_rows(unknown, "to_be_between", max_value=0):
         never_seen = (
             f"Labels name ids that no source has ever had, on {lines(labels, rows)}. Correct or remove those lines, "
-            "and check that the id columns are the right ones (--id)."
+            "and check that the id columns are the right ones (each source's `id` in pipeline.yaml)."
         )
     pairs = labels.groupby(PAIR)
     if rows := unexpected_rows(pairs["same"].transform("nunique"), "to_be_between", max_value=1):
@@ -102,4 +102,4 @@ def lines(table: pd.DataFrame, rows: list[int]) -> str:
     places = list(table.index[rows])
     if table.index.nlevels == 1:
         return f"{table.index.name}{'s' * (len(places) > 1)} {listed(places)}"
-    return listed([f"{file} line {line}" for file, line in places])
+    return listed([f"{file} {table.index.names[1] or 'line'} {line}" for file, line in places])

@@ -14,6 +14,9 @@ HOW_TO_ACCEPT = (
     "The last results stay published. If the change is real, accept it with `em-pipeline run --accept`, or launch a "
     f"run in Dagster with the tag {ACCEPT_TAG}=true."
 )
+HOW_TO_ACCEPT_A_PARTITION = (
+    f"--accept on `em-pipeline apply` or `em-pipeline backfill`, or in Dagster a backfill tagged {ACCEPT_TAG}=true"
+)
 # In a small table, a few records are a large share.
 TOO_FEW_TO_JUDGE = 5
 SMALL_ENTITY = 20

@@ -29,6 +29,10 @@ def _table(file: pa.BufferReader, where: str) -> pd.DataFrame:
     # Spark's INT96 times are read as nanoseconds by default, which wrap around after the year 2262.
     table = pq.ParquetFile(file, metadata=metadata, read_dictionary=texts, coerce_int96_timestamp_unit="us").read()
     limits.check_size(sum(_unpacked_size(chunk) for column in table.columns for chunk in column.chunks), where)
+    return arrow_as_text(table, where)
+
+
+def arrow_as_text(table: pa.Table, where: str) -> pd.DataFrame:
     # pandas saves an unnamed index, which only holds row numbers, under such a name.
     table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
     names = table.column_names
@@ -37,7 +41,7 @@ def _table(file: pa.BufferReader, where: str) -> pd.DataFrame:
     for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
         if isinstance(index, dict) and index["name"]:
             numbers = range(index["start"], index["stop"], index["step"])
-            if len(numbers) == metadata.num_rows:
+            if len(numbers) == table.num_rows:
                 names, columns = [str(index["name"]), *names], [pa.array(numbers, pa.int64()).cast(TEXT), *columns]
     return frame_of(names, columns, where)
 

@@ -58,7 +58,8 @@ def column_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArra
     """An Arrow column. The common types never pass through Python."""
     kind, types = column.type, pa.types
     if types.is_dictionary(kind):
-        return column_text(column.cast(kind.value_type))
+        values = TEXT if kind.value_type == pa.string_view() else kind.value_type  # Arrow cannot unpack polars' views
+        return column_text(column.cast(pa.dictionary(kind.index_type, values)).cast(values))
     if types.is_float32(kind) or types.is_float64(kind):
         whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), LARGEST_WHOLE))
         digits = pc.if_else(whole, column, None).cast(pa.int64()).cast(TEXT)
@@ -67,7 +68,7 @@ def column_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArra
         text = pc.replace_substring_regex(_dates_text(column), r"( 00:00:00)?(\.0+)?$", "", max_replacements=1)
     elif types.is_date(kind):
         text = _dates_text(column)
-    elif kind in (TEXT, pa.string(), pa.bool_()) or types.is_integer(kind):
+    elif kind in (TEXT, pa.string(), pa.string_view(), pa.bool_()) or types.is_integer(kind):
         text = column.cast(TEXT)
     else:
         text = values_text([_python_value(value, row) for row, value in enumerate(column)])

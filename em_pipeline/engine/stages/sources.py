@@ -1,5 +1,6 @@
 """raw/<source>: each source's table, read, checked and keyed by id."""
 
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from em_pipeline.quality.guards import SOURCE_GUARDS, guard_ids, guard_source, i
 from em_pipeline.reading.columns import spelled_like
 from em_pipeline.reading.identity import with_known_ids
 from em_pipeline.reading.ids import find_id_column, keyed
-from em_pipeline.reading.tables import read_table, text_table
+from em_pipeline.reading.tables import read_table
 from em_pipeline.store.cache import Entry
 from em_pipeline.store.erased import Erased, are_erased
 from em_pipeline.store.files import content_digest
@@ -63,8 +64,11 @@ def _compute(name: str, run: Run) -> Result[pd.DataFrame]:
     source, before = run.config.sources[name], _last_published(name, run)
     table, where = _read(name, run)
     id_column = _id_column(table, source, before, where)
-    checks = check_table(table, id_column, where)
-    require(checks)
+    if source.asset:
+        table = run.handed.pop(f"raw/{name}").newest(table, id_column)
+    checks = check_table(table, id_column, where, f"name another column as `sources.{name}.id` in pipeline.yaml")
+    if table.empty:
+        require(checks)
     if list(table.columns) == [id_column]:
         raise PipelineError(f"{where} has only its id column, {id_column!r}, so there is nothing to match on.")
     checks += check_custom(table, source.expectations, name, where)
@@ -75,7 +79,9 @@ def _compute(name: str, run: Run) -> Result[pd.DataFrame]:
     if erased := _erased(name, run):
         rows = rows[~are_erased(rows, erased)]
     if log:
-        facts |= id_turnover(rows.index, log.own_rows(name).index)
+        facts |= id_turnover(rows.index.unique(), log.own_rows(name).index)
+    if any(check.blocks for check in checks):  # the guards would have no result to look at, and so no verdict
+        checks += _guards(name, run, len(table), list(table.columns), facts)
     return Result(rows.sort_index(), facts, checks)
 
 
@@ -94,9 +100,14 @@ def _id_column(table: pd.DataFrame, source: Source, before: Snapshot | None, whe
 
 
 def _guard(name: str, run: Run, entry: Entry) -> list[Check]:
-    now, before, limits = snapshot_of(entry), _last_published(name, run), run.config.guards
+    now, before = snapshot_of(entry), _last_published(name, run)
     turnover = entry.facts if before and now.version != before.version else {}  # else it tells of an earlier run
-    return [*guard_source(name, now.rows, now.columns, before, limits), guard_ids(name, turnover, before, limits)]
+    return _guards(name, run, now.rows, now.columns, turnover)
+
+
+def _guards(name: str, run: Run, rows: int, columns: list[str], turnover: Mapping[str, int]) -> list[Check]:
+    before, limits = _last_published(name, run), run.config.guards
+    return [*guard_source(name, rows, columns, before, limits), guard_ids(name, turnover, before, limits)]
 
 
 def _last_published(name: str, run: Run) -> Snapshot | None:
@@ -111,10 +122,7 @@ def _read(name: str, run: Run) -> tuple[pd.DataFrame, str]:
 
         return read_sql(run.project.url(source.url, f"sources.{name}.url"), source.table, source.query), name
     if source.asset:
-        frame = run.handed.pop(f"raw/{name}")
-        if not isinstance(frame, pd.DataFrame):
-            raise PipelineError(f"The asset {source.asset} gave a {type(frame).__name__}, not a pandas DataFrame.")
-        return text_table(frame, source.asset), source.asset
+        return run.handed[f"raw/{name}"].table(source.asset), source.asset
     tables = {path: read_table(path, source.encoding, source.sheet) for path in _files(name, run)}
     (first, table), *others = tables.items()
     for path, other in others:

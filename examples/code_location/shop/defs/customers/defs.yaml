@@ -1,0 +1,4 @@
+type: em_pipeline.ProjectComponent
+attributes:
+  project: ../../../customers
+  key_prefix: customers
