@@ -45,6 +45,7 @@ def partition_records(prefix: Sequence[str]) -> dg.AssetSpec:
         description=DESCRIPTIONS[PARTITION_RECORDS],
         group_name=prefixed(INCREMENTS, prefix),
         kinds={"parquet"},
+        partitions_def=partitions_definition(prefix),
     )
 
 
