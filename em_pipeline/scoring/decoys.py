@@ -35,8 +35,11 @@ class Decoys(BaseModel):
     usual_decoy: list[float]  # the decoys' mean similarity
 
     @classmethod
-    def fit(cls, standings: Standings) -> Self:
+    def fit(cls, standings: Standings, records: np.ndarray | None = None) -> Self:
+        """To all the records, or those of a mask."""
         groups = np.flatnonzero(standings.best[:, 0] > 0)
+        if records is not None:
+            groups = groups[records[groups // standings.sources.count]]
         directions = standings.sources.directions(groups)
         fitted = cls(coefficients=[], partnered=[], usual_decoy=[])
         for direction in range(standings.sources.count**2):

@@ -7,7 +7,7 @@ matches a record tends to have. A network then scores the screened pairs again w
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -71,6 +71,13 @@ class Beliefs:
         return cls(likeness, (screened + likeness) / 2)
 
 
+class Sample(NamedTuple):
+    """What a round learns from."""
+
+    records: np.ndarray  # a mask of those that have lost no pair to the sieve
+    screened_pairs: int  # of all the records, before the sieve
+
+
 def probabilities(known: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(known), expit(log_odds), known).astype(np.float32)
 
@@ -124,16 +131,20 @@ class Round:
     is_last: bool  # only the last round sees rivals' labels. Any sooner, a pair's label would return to it through them
 
     @classmethod
-    def adapted(cls, evidence: Evidence, start: Beliefs, population: Population, is_last: bool) -> Self:
-        sizes = population.sizes
+    def adapted(
+        cls, evidence: Evidence, start: Beliefs, population: Population, is_last: bool, sample: Sample | None = None
+    ) -> Self:
+        sizes, competition = population.sizes, evidence.competition
+        sample = sample or Sample(np.ones(len(competition.sources.numbers), bool), len(evidence.known))
         beliefs = probabilities(evidence.known, start.earlier)
-        believed = evidence.competition.standings(beliefs)
+        believed = competition.standings(beliefs)
         rows = ~np.isnan(evidence.known)
-        rows[:: len(rows) // _PAIRS_FITTED + 1] = True
-        sample = evidence.features.sample(rows)
-        possible = rows.mean() * population.pairs if len(rows) else 0
-        influence = _influence(sample, beliefs[rows], believed)
-        weights = MatchWeights.fit(sample, beliefs[rows], influence, population.random_levels, possible)
+        unsieved = np.flatnonzero(sample.records[competition.left] | sample.records[competition.right])
+        rows[unsieved[:: len(unsieved) // _PAIRS_FITTED + 1]] = True
+        examples = evidence.features.sample(rows)
+        possible = rows.sum() / max(sample.screened_pairs, 1) * population.pairs
+        influence = _influence(examples, beliefs[rows], believed)
+        weights = MatchWeights.fit(examples, beliefs[rows], influence, population.random_levels, possible)
         rivals = Rivals.of(evidence, weights, start.likeness)
         # The regression knows nothing of competition, so it can say whether second-best candidates look like matches.
         grades = rivals.standings["regression"].best
@@ -143,7 +154,7 @@ class Round:
         matched = believed.sources.by_direction(np.minimum(believed.total, 1))
         adaptation = Adaptation(
             weights=weights,
-            decoys=Decoys.fit(rivals.standings["likeness"]),
+            decoys=Decoys.fit(rivals.standings["likeness"], sample.records),
             matched=((matched + 1) / (own + _FEW_RECORDS)).tolist(),
             repeated=((second + 1) / (first + _FEW_RECORDS)).tolist(),
             size_ratios=np.log((partners + _FEW_RECORDS) / (own + _FEW_RECORDS)).tolist(),

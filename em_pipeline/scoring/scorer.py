@@ -13,12 +13,12 @@ from scipy.special import expit
 from em_pipeline.candidates.search import between_originals
 from em_pipeline.comparisons.comparer import Comparer
 from em_pipeline.config.matching import MatchingSettings
-from em_pipeline.core.pairs import Vectors, cosines, ends, keys_of, places
+from em_pipeline.core.pairs import Vectors, cosines, ends, keys_of, places, touching
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.scoring.decoys import Decoys
 from em_pipeline.scoring.population import Population
 from em_pipeline.scoring.prior import ROUNDS, Prior, load_prior
-from em_pipeline.scoring.rounds import Adaptation, Beliefs, Evidence, Round
+from em_pipeline.scoring.rounds import Adaptation, Beliefs, Evidence, Round, Sample
 from em_pipeline.scoring.screening import Screening, labels_between_originals, passing_mark, scored_directly
 from em_pipeline.scoring.sieve import Sieve
 from em_pipeline.scoring.teaching import Teaching
@@ -82,14 +82,14 @@ def fit_scorer(
     screened = screening.log_odds(prior.screen)
     mark = passing_mark(screened, serialized.terms.record_count)
     scorer = Scorer(prior=settings.prior, decoys=screening.decoys, passing_mark=mark)
-    rows = screening.passed(screened, mark)
-    scorer.sieve = Sieve.fit(screening, screened, rows, comparer, prior.likeness)
-    rows = scorer.sieve.passed(screening, screened, rows, comparer)
+    passed = screening.passed(screened, mark)
+    scorer.sieve, sample = Sieve.fit(screening, screened, passed, comparer, prior.likeness)
+    rows = scorer.sieve.passed(screening, screened, passed, comparer) | (passed & touching(screening.pairs, sample))
     evidence = screening.evidence(rows, comparer, None if labels.empty else embeddings)
     population = Population.of(serialized, comparer)
 
     def adapted(_: int, beliefs: Beliefs, is_last: bool) -> Round:
-        latest = Round.adapted(evidence, beliefs, population, is_last)
+        latest = Round.adapted(evidence, beliefs, population, is_last, Sample(sample, int(passed.sum())))
         scorer.adaptations.append(latest.adaptation)
         return latest
 

@@ -1,7 +1,8 @@
 """A second screen, for projects so large that most of their time would go on pairs that merely might match.
 
-A sample of those pairs is compared in full. From it a logistic regression learns to foresee the prior's verdict by
-which parts are equal, which costs next to nothing, and the pairs that it gives no chance are dropped.
+A sample of the records keeps all its pairs. From those a logistic regression learns to foresee the prior's verdict by
+which parts are equal, which costs next to nothing, and the other pairs that it gives no chance are dropped. The rounds
+adapt to the same sample, since what the sieve leaves has too few plain non-matches.
 """
 
 from typing import Self
@@ -11,7 +12,7 @@ from pydantic import BaseModel
 from scipy.special import expit, logit
 
 from em_pipeline.comparisons.comparer import Comparer
-from em_pipeline.core.pairs import Positions
+from em_pipeline.core.pairs import Positions, touching
 from em_pipeline.core.sharding import Columns, in_shards
 from em_pipeline.scoring.network import Network
 from em_pipeline.scoring.regression import fit_logistic
@@ -19,7 +20,7 @@ from em_pipeline.scoring.screening import Screening
 
 _NEVER_SIEVED = logit(0.1)  # by the screen's log-odds
 _DROPPED = logit(0.003)
-_PAIRS_FITTED = 15_000
+_PAIRS_OF_THE_SAMPLE = 25_000
 _WORTH_FITTING = 200_000  # pairs; with fewer it saves a second at most, and it always costs a few matches
 _RIDGE = 1.0
 # These bring the features to the scale of a part's agreement.
@@ -59,16 +60,17 @@ class Sieve(BaseModel):
     @classmethod
     def fit(
         cls, screening: Screening, screened: np.ndarray, passed: np.ndarray, comparer: Comparer, likeness: Network
-    ) -> Self:
-        """`screened` are the screen's log-odds, and `passed` is the mask of the pairs that it lets through."""
-        unlikely = _unlikely(screening, screened, passed)
+    ) -> tuple[Self, np.ndarray]:
+        """With the mask of the sample's records. `screened` are the screen's log-odds, and `passed` is its mask."""
+        unlikely, count = _unlikely(screening, screened, passed), len(screening.serialized)
         if len(unlikely) < _WORTH_FITTING:
-            return cls()
-        sample = np.zeros(len(passed), bool)
-        sample[unlikely[:: len(unlikely) // _PAIRS_FITTED + 1]] = True
-        verdicts = expit(screening.evidence(sample, comparer).likeness(likeness))
-        design = _design(comparer, *_given(screening, screened, sample))
-        return cls(coefficients=fit_logistic(design, verdicts, _RIDGE).tolist())
+            return cls(), np.ones(count, bool)
+        sample = np.random.default_rng(0).random(count) < _PAIRS_OF_THE_SAMPLE / (2 * passed.sum())
+        examples = np.zeros(len(passed), bool)
+        examples[unlikely] = touching(screening.pairs, sample)[unlikely]
+        verdicts = expit(screening.evidence(examples, comparer).likeness(likeness))
+        design = _design(comparer, *_given(screening, screened, examples))
+        return cls(coefficients=fit_logistic(design, verdicts, _RIDGE).tolist()), sample
 
     def passed(self, screening: Screening, screened: np.ndarray, passed: np.ndarray, comparer: Comparer) -> np.ndarray:
         if not self.coefficients:
