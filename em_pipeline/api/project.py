@@ -13,6 +13,7 @@ from em_pipeline.api import increments
 from em_pipeline.config.graph import GRAPH_TAG
 from em_pipeline.config.loading import load_config
 from em_pipeline.core.errors import PipelineError
+from em_pipeline.engine.command import as_one_command
 from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.engine.published import Published
 from em_pipeline.engine.renaming import rename_source
@@ -38,6 +39,7 @@ class RunSummary:
 class Project(ProjectFolder):
     _lookup: "Lookup | None" = None
 
+    @as_one_command()
     def run(self, accept: bool = False) -> RunSummary:
         """Brings output/ up to date with pipeline.yaml, the sources and the partitions that wait.
 

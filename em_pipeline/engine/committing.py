@@ -4,16 +4,18 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
-from em_pipeline.engine.fit import current_fit
+from em_pipeline.engine.fit import current_fit, delta
 from em_pipeline.engine.published import latest_ids
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Stage
-from em_pipeline.engine.stages.inputs import labels, records
-from em_pipeline.engine.stages.matching import serialized_records
+from em_pipeline.engine.stages.inputs import records
 from em_pipeline.engine.stages.resolution import all_entity_ids, entities, match_relation
 from em_pipeline.entities.ids import CHANGES
+from em_pipeline.records.table import key_hashes
+from em_pipeline.reporting.summary import UNCOMPARED
 from em_pipeline.store.data_files import Part
 from em_pipeline.store.files import keep_only
 from em_pipeline.store.manifest import Manifest, Output
@@ -22,16 +24,13 @@ CHANGES_KEPT = timedelta(days=366)
 REPORT = "report"
 TOTALS = {
     "records": (entities, "rows"),
-    "labelled pairs": (labels, "rows"),
     "matching pairs": (match_relation, "rows"),
     "entities": (entities, "entities"),
 }
 COUNTED: list[tuple[Stage, list[str]]] = [
-    (serialized_records, ["new or edited"]),
     (match_relation, ["gained", "lost"]),
     (entities, CHANGES),
 ]
-UNCOMPARED = "uncompared"  # the old matches had left the cache
 
 
 def is_new(run: Run, stage: Stage) -> bool:
@@ -50,6 +49,11 @@ def has_new_results(run: Run) -> bool:
     )
 
 
+def has_unwritten_results(run: Run) -> bool:
+    """Whether the tables in output/ are behind this run, or behind a partition's commit."""
+    return has_new_results(run) or not (run.before and REPORT in run.before.manifest.stages)
+
+
 def unreported(run: Run) -> dict[str, int]:
     """How much has changed since output/ was last written, with this run's change."""
     assert run.before
@@ -59,7 +63,15 @@ def unreported(run: Run) -> dict[str, int]:
         if is_new(run, stage):
             facts = run.entry(stage).facts
             news.update({name: facts[name] for name in names} if names[0] in facts else [UNCOMPARED])
+    if is_new(run, records):
+        news.update(_changed_records(run))
     return dict(news)
+
+
+def _changed_records(run: Run) -> dict[str, int]:
+    change = run.once(delta)
+    edited = int(np.isin(key_hashes(change.gone), key_hashes(change.arrived.keys)).sum())
+    return {"added": len(change.arrived) - edited, "edited": edited, "removed": len(change.gone) - edited}
 
 
 def next_manifest(run: Run) -> Manifest:
@@ -79,6 +91,7 @@ def next_manifest(run: Run) -> Manifest:
         stages={name: entry for name, entry in run.entries.items() if name != REPORT},
         output=before.output if before else Output(folder="", files={}),
         unreported=unreported(run) if before else {},
+        account=before.account if before else None,
     )
 
 

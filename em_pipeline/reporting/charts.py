@@ -1,13 +1,11 @@
 """Where the marks of the report's charts go. templates/charts.html draws them as SVG."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-
-from em_pipeline.thresholds.tuning import Threshold
 
 WIDTH, HEIGHT = 460, 170  # of the plotted area
 _BINS = 40
@@ -32,8 +30,7 @@ class Tick(NamedTuple):
 class Chart:
     across: list[Tick]
     up: list[Tick]
-    bars: list[Bar] = field(default_factory=list)
-    lines: dict[str, str] = field(default_factory=dict)  # each line's points, by its name
+    bars: list[Bar]
     threshold: Tick | None = None
 
 
@@ -50,21 +47,6 @@ def score_chart(scores: np.ndarray, threshold: float) -> Chart:
     ]
     bars = [Bar(places[n], max(places[n + 1] - places[n], 3), heights[n], n >= below, titles[n]) for n in range(_BINS)]
     return Chart(_score_ticks(lowest), up, bars, threshold=_threshold_tick(threshold, lowest))
-
-
-def curve_chart(threshold: Threshold) -> Chart:
-    points = np.array([[point.threshold, point.precision, point.recall] for point in threshold.curve])
-    lowest = _lowest(min(threshold.value, points[:, 0].min()))
-    floor = next(floor for floor in (0.95, 0.9, 0.8, 0.6, 0) if points[:, 1:].min() >= floor)
-    lines = {
-        name: " ".join(
-            f"{x:.1f},{HEIGHT * (1 - y) / (1 - floor):.1f}"
-            for x, y in zip(_across(points[:, 0], lowest), values, strict=True)
-        )
-        for name, values in zip(("precision", "recall"), points[:, 1:].T, strict=True)
-    }
-    up = [Tick(HEIGHT * share, f"{floor + (1 - floor) * share:.0%}") for share in np.linspace(0, 1, 6)]
-    return Chart(_score_ticks(lowest), up, lines=lines, threshold=_threshold_tick(threshold.value, lowest))
 
 
 def size_chart(sizes: np.ndarray) -> Chart:

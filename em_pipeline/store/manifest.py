@@ -26,6 +26,15 @@ class Output(BaseModel):
     files: dict[str, int]  # each file that em-pipeline wrote there, and its size
 
 
+class Account(BaseModel):
+    """What the report in output/ says has changed."""
+
+    command: str  # names the command that wrote it
+    time: datetime
+    since: datetime | None = None
+    changes: dict[str, int] | None  # the counts that are not zero. None for a project's first results
+
+
 class Manifest(BaseModel):
     generation: int
     origin: str  # the run or the partition that made it
@@ -38,6 +47,7 @@ class Manifest(BaseModel):
     stages: dict[str, Entry]
     output: Output  # may be an earlier generation's, if `stages` has no report
     unreported: dict[str, int] = {}  # counts of what has changed since that one
+    account: Account | None = None
 
     @property
     def data_files(self) -> set[str]:

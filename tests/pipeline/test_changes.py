@@ -64,7 +64,7 @@ def test_changed_records_alone_are_encoded_until_the_data_has_drifted(folder):
 def test_settings_refit_the_models_but_golden_rules_do_not(folder):
     changes = read(folder / "output/changes.csv")
     configure(folder, golden={"default": "longest"})
-    assert computed(materialize(folder)) == {"golden_records", "output_files"}
+    assert computed(materialize(folder)) == {"golden_records", "report", "output_files"}
     pd.testing.assert_frame_equal(read(folder / "output/changes.csv"), changes)
     configure(folder, matching={"ignore": ["email"]})
     assert computed(materialize(folder)) >= MODELS

@@ -167,7 +167,7 @@ def test_em_join_is_explained_reviewed_and_reported(awkward, tmp_path):
     assert explanation.score == pytest.approx(0.97, abs=0.01)
     assert "the cosine of their vectors" in " ".join(explanation.reasons)
     assert {column.weight for column in explanation.columns} == {None}
-    assert "nothing to measure or estimate them from" in (awkward / "output/report.html").read_text()
+    assert "the cosine of the two records" in (awkward / "output/report.html").read_text()
 
     configure(awkward, graph={"pretrain": False})
     known = read(awkward / "crm.csv").iloc[[20]]

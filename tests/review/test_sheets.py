@@ -36,7 +36,7 @@ def test_answers_in_a_sheet_are_obeyed_and_not_asked_again(awkward, sheet):
     assert set(pairs_in(rows)) - set(pairs_in(read(sheet))) == set(pairs_in(rows[:8]))
     report = (awkward / "output/report.html").read_text()
     assert "8 from review" in report
-    assert "Estimated from the scores, not measured" in report
+    assert "not measured" in report
 
 
 def test_a_workbook_keeps_values_as_text_and_comes_back_with_typed_labels(awkward, tmp_path):

@@ -1,22 +1,24 @@
 """output/, which is replaced in one step, and the copy of its tables to a database."""
 
-from functools import partial
 from pathlib import Path
 
 from em_pipeline.config.secrets import SQLITE
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.rules import require
-from em_pipeline.engine.committing import commit, has_new_results, is_new, next_manifest
+from em_pipeline.engine.accounting import next_account, repeats_old_news
+from em_pipeline.engine.committing import commit, has_new_results, has_unwritten_results, is_new, next_manifest
 from em_pipeline.engine.output_tables import expected_rows, output_tables
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Result, stage
 from em_pipeline.engine.stages.golden import golden_records
 from em_pipeline.engine.stages.graph_model import graph_model
-from em_pipeline.engine.stages.reporting import report
+from em_pipeline.engine.stages.reporting import FILE_NAME, report
 from em_pipeline.engine.stages.resolution import entities, match_relation
 from em_pipeline.quality.results import TABLES_COMPLETE, check_tables
-from em_pipeline.store.files import digest, replace_file
-from em_pipeline.store.manifest import Manifest
+from em_pipeline.reporting.report import render_report
+from em_pipeline.reporting.summary import Changes, Summary
+from em_pipeline.store.files import digest, link_files, replace_file
+from em_pipeline.store.manifest import Account, Manifest
 from em_pipeline.store.privacy import create_like_the_store
 from em_pipeline.writing.slices import write_slices
 
@@ -31,7 +33,7 @@ from em_pipeline.writing.slices import write_slices
 def output_files(run: Run) -> Result[bool]:
     """The files in output/. All of them change together or not at all."""
     has_news = not is_published(run)
-    if has_news:
+    if has_news or repeats_old_news(run):
         _publish(run)
     manifest = run.project.published().manifest
     files = [{"file": name, "bytes": size} for name, size in manifest.output.files.items()]
@@ -50,7 +52,7 @@ def sql_tables(run: Run) -> Result[bool]:
     names = [file.removesuffix(".parquet") for file in published.manifest.output.files if file.endswith(".parquet")]
     tables = {target.prefix + name.replace("/", "_"): name for name in names}
     receipt = run.cache.folder / "sql_tables.txt"
-    sent = digest(published.manifest.output.folder, url.rpartition("@")[2], target.database_schema, tables)
+    sent = digest(published.manifest.time.isoformat(), url.rpartition("@")[2], target.database_schema, tables)
     has_news = not receipt.exists() or receipt.read_bytes() != sent.encode()
     if has_news:
         from em_pipeline.writing.sql import publish_tables
@@ -79,15 +81,43 @@ def is_published(run: Run) -> bool:
 def _publish(run: Run) -> None:
     """Commits the run's results too, unless a partition's commit has."""
     manifest, previous = next_manifest(run), run.before.manifest.output if run.before else None
-    output = run.project.store.results.write(manifest.generation, partial(_write, run, manifest), previous)
-    commit(run, manifest.model_copy(update={"stages": dict(run.entries), "output": output, "unreported": {}}))
+    account = next_account(run, manifest)
+
+    def fill(folder: Path) -> None:
+        try:
+            _write_report(run, manifest, account, folder)
+            if run.before and _has_the_tables(run):
+                link_files(run.before.folder, folder, run.before.manifest.output.files)
+            else:
+                for name, table in output_tables(run, manifest):
+                    write_slices(table, folder, name)
+        except OSError as error:
+            raise PipelineError(f"{run.project.store.output} cannot be written: {error.strerror or error}.") from None
+        require([check_tables(folder, expected_rows(run))])
+
+    output = run.project.store.results.write(manifest.generation, fill, previous)
+    written = {"stages": dict(run.entries), "output": output, "unreported": {}, "account": account}
+    commit(run, manifest.model_copy(update=written))
 
 
-def _write(run: Run, manifest: Manifest, folder: Path) -> None:
-    (folder / "report.html").write_bytes(run[report])
-    try:
-        for name, table in output_tables(run, manifest):
-            write_slices(table, folder, name)
-    except OSError as error:
-        raise PipelineError(f"{run.project.store.output} cannot be written: {error.strerror or error}.") from None
-    require([check_tables(folder, expected_rows(run))])
+def _has_the_tables(run: Run) -> bool:
+    """Whether only the report is new, as it is after an audit, and the tables in output/ can stay."""
+    assert run.before
+    if has_unwritten_results(run) or run.before.manifest.stages[report.name].code != report.version:
+        return False
+    return run.project.store.results.is_whole(run.before.manifest.output)
+
+
+def _write_report(run: Run, manifest: Manifest, account: Account, folder: Path) -> None:
+    made, counted = run[report], account.changes
+    summary = Summary(
+        **dict(made.counts),
+        run=manifest.origin,
+        time=manifest.time,
+        threshold=made.threshold,
+        warnings=[check.problem for entry in run.entries.values() for check in entry.checks if check.problem],
+        accuracy=made.accuracy,
+        changes=None if counted is None else Changes.of(counted, made.counts, account.since, account.time),
+    )
+    (folder / "summary.json").write_text(summary.model_dump_json(indent=2) + "\n", "utf-8")
+    (folder / FILE_NAME).write_text(render_report(summary, made.details, has_changes=bool(counted)), "utf-8")

@@ -1,41 +1,89 @@
-"""The report, which output_files publishes with the tables."""
+"""The report, which output_files publishes with the tables. It reads the values of only the records that it shows."""
 
-from collections import Counter
+import numpy as np
+import pyarrow.compute as pc
 
-from em_pipeline.engine.committing import TOTALS, UNCOMPARED, unreported
+from em_pipeline.engine.accuracy import measured_accuracy
 from em_pipeline.engine.findings import findings_of
-from em_pipeline.engine.formats import Format
+from em_pipeline.engine.formats import stored
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Result, stage
+from em_pipeline.engine.stages.golden import golden_records
 from em_pipeline.engine.stages.inputs import labels, records
 from em_pipeline.engine.stages.matching import pair_scores, serialized_records, tuned_threshold
 from em_pipeline.engine.stages.resolution import entities, match_relation
-from em_pipeline.entities.ids import CHANGES
+from em_pipeline.engine.state import by_number
+from em_pipeline.explaining.findings import Key
 from em_pipeline.quality.computed import PAGE_RULES, check_page
-from em_pipeline.reporting.changes import Changes
-from em_pipeline.reporting.report import render_report
+from em_pipeline.reporting.details import Details
+from em_pipeline.reporting.outline import GONE, Outline
+from em_pipeline.reporting.report import Report
+from em_pipeline.resolving.excerpt import Excerpt
+from em_pipeline.store.accuracy import MeasuredAccuracy
 
 FILE_NAME = "report.html"
-PAGE = Format(
-    save=lambda page, folder: (folder / FILE_NAME).write_bytes(page),
-    load=lambda folder, _: (folder / FILE_NAME).read_bytes(),
-)
-INPUTS = [records, labels, serialized_records, pair_scores, tuned_threshold, match_relation, entities]
+
+
+def _accuracy(run: Run) -> MeasuredAccuracy | None:
+    return measured_accuracy(run.project, run.entries)
 
 
 @stage(
-    group="results", kinds={"html"}, format=PAGE, version="3", inputs=INPUTS, rules=PAGE_RULES, output_file=FILE_NAME
+    group="results",
+    kinds={"html"},
+    format=stored(Report),
+    version="4",
+    inputs=[
+        records,
+        labels,
+        serialized_records,
+        pair_scores,
+        tuned_threshold,
+        match_relation,
+        entities,
+        golden_records,
+    ],
+    depends_on=lambda run: (accuracy := _accuracy(run)) and accuracy.model_dump(mode="json"),
+    rules=PAGE_RULES,
+    output_file=FILE_NAME,
 )
-def report(run: Run) -> Result[bytes]:
-    """The run, for a person: one page with what was matched, how surely, and what changed."""
-    warnings = [check.problem for source in INPUTS for check in run.entry(source).checks if check.problem]
-    page = render_report(findings_of(run), _changes(run) if run.before else None, warnings).encode()
-    return Result(page, {"bytes": len(page)}, check_page(page))
+def report(run: Run) -> Result[Report]:
+    """The results, for a person: one page with what was matched, what changed, and how accurate it was found to be."""
+    outline = _outline(run)
+    counts, details = outline.counts(), _details(run, Details(outline))
+    made = Report(counts=counts, threshold=run[tuned_threshold].value, accuracy=_accuracy(run), details=details)
+    facts = {
+        "matches between sources": counts.matches_between_sources,
+        "matches within sources": counts.matches_within_sources,
+    }
+    return Result(made, facts, check_page(details.encode()))
 
 
-def _changes(run: Run) -> Changes:
-    news = Counter(unreported(run))
-    now = {name: run.entry(of).facts[fact] for name, (of, fact) in TOTALS.items()}
-    totals = {name: (total - news[name], total) for name, total in now.items()}
-    gained, lost = (None, None) if news[UNCOMPARED] else (news["gained"], news["lost"])
-    return Changes(totals, {kind: news[kind] for kind in CHANGES}, news["new or edited"], gained, lost)
+def _outline(run: Run) -> Outline:
+    numbered, relation = run[serialized_records], run[match_relation]
+    numbers = np.arange(len(numbered))
+    live = numbers[numbered.are_live(numbers)]
+    entity_ids = np.full(len(numbers), GONE)
+    entity_ids[live] = run[entities].of(live)
+    scores = run[pair_scores].every(numbered)
+    return Outline(
+        sources=numbered.layout.sources,
+        source_numbers=numbered.sources(numbers),
+        entity_ids=entity_ids,
+        matches=relation.led_by(relation.matches, live),
+        scores=scores.loc[scores["found"], ["left", "right", "score"]],
+        labels=by_number(run[labels], numbered),
+    )
+
+
+def _details(run: Run, details: Details) -> str:
+    numbered = run[serialized_records]
+    keys = [Key(*key) for key in Excerpt(numbered, details.shown, among=None).keys.itertuples(index=False)]
+    findings = findings_of(run, around=keys or None)
+    positions = dict(zip(details.shown.tolist(), map(findings.position, keys), strict=True))
+
+    def has_value(part: int) -> np.ndarray:
+        return pc.binary_length(numbered.compared.column(f"value{part}")).to_numpy() > 0
+
+    together = [group["columns"] for group in run.entry(golden_records).facts["together"]]
+    return details.html(findings, positions, has_value, together)
