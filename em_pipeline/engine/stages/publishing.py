@@ -110,12 +110,13 @@ def _has_the_tables(run: Run) -> bool:
 
 def _write_report(run: Run, manifest: Manifest, account: Account, folder: Path) -> None:
     made, counted = run[report], account.changes
+    problems = [check.problem for entry in run.entries.values() for check in entry.checks if check.problem]
     summary = Summary(
         **dict(made.counts),
         run=manifest.origin,
         time=manifest.time,
         threshold=made.threshold,
-        warnings=[check.problem for entry in run.entries.values() for check in entry.checks if check.problem],
+        warnings=[problem.replace(f"{run.project.folder}/", "") for problem in problems],
         accuracy=made.accuracy,
         changes=None if counted is None else Changes.of(counted, made.counts, account.since, account.time),
     )
