@@ -1,4 +1,4 @@
-"""How long the review page keeps a person waiting, and what the report and an explanation cost.
+"""How long the review page keeps a person waiting, and what an explanation costs.
 
     python benchmarks/review_latency.py DATA [--sets NAME...] [--priors DIR]
 
@@ -18,9 +18,6 @@ from urllib.request import Request, urlopen
 import numpy as np
 import pandas as pd
 from harness import arguments, command, prior_option, tables
-
-from em_pipeline import Project
-from em_pipeline.reporting.report import render_report
 
 ANSWERS = 200
 COMMAND = [sys.executable, "-m", "em_pipeline"]
@@ -59,8 +56,6 @@ def measure(folder, truth):
         server.wait()
     explained = command("explain", ":".join(left), ":".join(right), "--project", folder)
     print(f"| `em-pipeline explain` | {explained.seconds:.1f} s |")
-    _, seconds = timed(render_report, Project(folder).findings(), None, [])
-    print(f"| Drawing the report | {seconds:.2f} s |")
 
 
 if __name__ == "__main__":
