@@ -15,13 +15,14 @@ from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
+from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.progress import progress
 from em_pipeline.core.spill import Columns, Spilled, spilled
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = cpu_count()  # within a container's quota
 PAIRS_OF_A_SHARD = 1 << 14
 SHARDS_IN_MEMORY = 16
 SECONDS_TO_CONNECT = 20

@@ -14,6 +14,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from em_pipeline.core.errors import PipelineError
+from em_pipeline.core.memory import release_memory
 from em_pipeline.core.rules import Check, require
 from em_pipeline.core.sharding import on_cluster
 from em_pipeline.engine.project import ProjectFolder
@@ -97,6 +98,7 @@ class Run:
             with on_cluster(self.config.dask_scheduler):
                 result = stage.compute(self)
             entry = self._keep(stage, key, result)
+            release_memory()
         guards = stage.guard(self, entry)
         if self.accept or self.served_partition:  # an acknowledged write cannot be turned away
             guards = [check.model_copy(update={"problem": None}) for check in guards]
@@ -119,6 +121,10 @@ class Run:
         """Puts `result` in place of the stage's published one, as a partition does to the record log."""
         self.resume(stage)
         self._adopt(stage, self._keep(stage, self.entries[stage.name].key, result))
+
+    def forget(self, stage: Stage) -> None:
+        """Frees the memory of the stage's result. It is read again if it is wanted."""
+        self._values.pop(stage.name, None)
 
     def once(self, work: Callable[["Run"], Value]) -> Value:
         if work not in self._values:

@@ -17,6 +17,10 @@ class RecordLog(Log):
         """All the current ones."""
         return Records({source: self.current(source) for source in self.index.snapshots})
 
+    def forget_records(self) -> None:
+        vars(self).pop("records", None)
+        self.data.forget()
+
     def from_partitions(self, current: Records) -> Records:
         """Those of these current records that came in a partition."""
         sequences = [segment.sequence for segment in self.index.segments if segment.partition is not None]

@@ -39,6 +39,7 @@ def records(run: Run) -> Result[RecordLog]:
     for source, raw in zip(run.config.sources, raw_tables(run.project), strict=True):
         if (snapshot := snapshot_of(run.entry(raw))) != log.index.snapshots.get(source):
             log = log.with_snapshot(source, run[raw], snapshot)
+        run.forget(raw)
     run.project.store.prune(keep=log.index.files)
     return Result(log, log_facts(log, run.before))
 
