@@ -52,7 +52,7 @@ def side_by_side(findings: Findings, left: int, right: int, length: int = LONGES
             state = "blank"
         elif one == other:
             state = "equal"
-        elif read[0] == read[1]:
+        elif attribute.kind and _unhyphenated(read[0]) == _unhyphenated(read[1]):
             state = "equivalent"
         if state == "different":
             sides = marked_pair(one, other, attribute.kind, length)
@@ -60,6 +60,10 @@ def side_by_side(findings: Findings, left: int, right: int, length: int = LONGES
             sides = _plain(shortened(one, length)), _plain(shortened(other, length))
         rows.append(Row(attribute.name, state, *sides))
     return rows
+
+
+def _unhyphenated(parts: list[str]) -> list[str]:
+    return [part.replace("-", " ") for part in parts]
 
 
 def _plain(value: str) -> list[Piece]:

@@ -11,6 +11,7 @@ from em_pipeline.config.matching import FieldSettings, KindName, MatchingSetting
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.records.composites import compose, is_composite
 from em_pipeline.records.counterparts import Group, pair_up, sources_of
+from em_pipeline.records.currencies import usual_currency
 from em_pipeline.records.dates import are_serial
 from em_pipeline.records.defaults import declared_defaults, with_defaults
 from em_pipeline.records.kinds import KINDS
@@ -105,6 +106,7 @@ def _field(name: str, group: Group, declared: FieldSettings) -> Field:
         readings=readings,
         parts=KINDS[kind].parts({column.sample: role for column, role in roles.items()}),
         romanized=_needs_romanizing(group),
+        currency=usual_currency(column.sample.values for column in group),
         blanks=clean(pa.array(declared.blanks, pa.large_string())).to_pylist(),
     )
     return field.model_copy(update={"defaults": declared_defaults(field, declared.blanks)})

@@ -6,16 +6,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from em_pipeline.records.currencies import CURRENCY_CODES
 from em_pipeline.records.text import clean, having, rewritten
 
 _DURATION = r"^(?:(?P<hours>\d+)[:h])??(?P<minutes>\d+)(?::|m|min)(?P<seconds>\d\d?)(?:s|sec)?$"
 _FULL_WIDTH = "[\uff01-\uff5e]"
-_AROUND_AN_AMOUNT = r"(?i)[\p{Sc}%'\s\pZ]|usd|eur|gbp|chf"
+_AROUND_AN_AMOUNT = rf"(?i)[\p{{Sc}}%'\s\pZ]|{CURRENCY_CODES}"
 
 
 def _bare(values: pa.Array) -> pa.Array:
     values = rewritten(values, _FULL_WIDTH, lambda match: unicodedata.normalize("NFKC", match[0]))
-    return pc.replace_substring_regex(values, _AROUND_AN_AMOUNT, "")
+    return pc.replace_substring_regex(pc.replace_substring(values, "\u2212", "-"), _AROUND_AN_AMOUNT, "")
 
 
 def decimal_mark(values: pa.Array) -> str:

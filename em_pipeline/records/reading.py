@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from em_pipeline.records.currencies import with_currencies_named
 from em_pipeline.records.kinds import KINDS
 from em_pipeline.records.kinds.kind import WHOLE, Cell, Reading, Values
 from em_pipeline.records.schema import Field
@@ -17,7 +18,7 @@ from em_pipeline.records.text import among, are_placeholders, clean, joined, res
 
 class ReadField(NamedTuple):
     parts: list[Values]  # in the field's order, with a row a record
-    exact: NDArray[np.uint64]  # a hash of the cells as given: "C++" and "C#" read alike, but are not copies
+    exact: NDArray[np.uint64]  # a hash of the cells as given: "Pol" and "Pól" read alike, but are not copies
 
 
 def _blank(count: int) -> Values:
@@ -31,6 +32,8 @@ def _hashes(texts: pa.Array) -> NDArray[np.uint64]:
 def _filled(field: Field, values: pa.Array) -> pa.Array:
     cleaned = clean(values)
     blank = are_placeholders(values, cleaned, may_be_names=KINDS[field.kind].is_wording) | among(cleaned, field.blanks)
+    if field.currency:
+        values = with_currencies_named(values, field.currency)
     return pc.if_else(blank, "", romanized(values) if field.romanized else values)
 
 

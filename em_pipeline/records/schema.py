@@ -16,6 +16,7 @@ class Field(BaseModel):
     readings: dict[str, Reading]  # by source
     parts: dict[str, Part]
     romanized: bool = False  # other scripts are transliterated, to meet the Latin values beside them
+    currency: str | None = None  # the code of the one that most amounts are in
     blanks: list[str] = []  # cells that the user says mean nothing, as clean text
     defaults: dict[str, list[str]] = {}  # by part: values that stand in for a missing one, or belong to a whole group
 

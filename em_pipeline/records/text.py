@@ -1,12 +1,14 @@
 """One spelling for text that differs only in case, accents or punctuation, in any script.
 
 Clean text is chunks separated by a space. A chunk is words joined by a hyphen, which stands for any mark that sat
-between them, so "BDP/1500" can be compared both as two words and as the code "bdp1500".
+between them, so "BDP/1500" can be compared both as two words and as the code "bdp1500". A sign that has a
+meaning, as in "C++", becomes a word.
 """
 
 import re
 import unicodedata
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -14,6 +16,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from anyascii import anyascii
+
+from em_pipeline.records.signs import MAY_HAVE_A_SIGN, with_signs_spelt
 
 Strings: TypeAlias = pa.Array | pa.ChunkedArray | pd.Series | pd.Index
 
@@ -32,6 +36,8 @@ _FOLDED = str.maketrans(
 # Chinese and Japanese are written without spaces: each character is a word.
 _UNSPACED_CHARACTER = re.compile("([\u3040-\u3096\u30a0-\u30ff\u3400-\u9fff][\u3099\u309a]?)")
 
+_SYLLABIC_SCRIPTS = range(0x900, 0x1800)  # from Devanagari to Khmer
+_VOWEL_OR_TONE = re.compile(r"VOWEL SIGN|TONE MAI|CHARACTER (?:SARA|MAI)")
 _OTHER_SCRIPT = r"[^\PL\p{Latin}\p{Common}]"
 _PLACEHOLDERS = [
     "",
@@ -67,7 +73,10 @@ def clean(strings: Strings) -> pa.Array:
     marked = pc.match_substring_regex(text, "[^a-z0-9 ]|  |^ | $")
     if not marked.true_count:
         return text
-    part = pc.replace_substring_regex(text.filter(marked), r"(\d)\.0+\b", r"\1")
+    part = text.filter(marked)
+    if (signed := having(part, MAY_HAVE_A_SIGN)).any():
+        part = changed(part, signed, with_signs_spelt)
+    part = pc.replace_substring_regex(part, r"(\d)\.0+\b", r"\1")
     # The pattern for every script takes milliseconds to compile.
     part = pc.replace_substring_regex(part, r"[^\pL\pN\pM\s]+" if len(folded) else r"[^a-z0-9\s]+", "-")
     part = pc.replace_substring_regex(part, r"[-\s]{2,}|[^\S ]", " ")
@@ -148,8 +157,23 @@ def in_other_script(values: pa.Array) -> np.ndarray:
     return foreign
 
 
+@cache
+def _marks_lost_in_latin() -> frozenset[str]:
+    """Vowel and tone marks that have no Latin spelling, or that of a plainer one, as a long i has a short one's."""
+    marks = [mark for mark in map(chr, _SYLLABIC_SCRIPTS) if _VOWEL_OR_TONE.search(unicodedata.name(mark, ""))]
+    plainest_last = sorted(marks, key=lambda mark: -len(unicodedata.name(mark)))
+    by_spelling = {(unicodedata.name(mark).split()[0], anyascii(mark)): mark for mark in plainest_last}
+    return frozenset(marks) - {mark for (_, spelling), mark in by_spelling.items() if spelling.isalpha()}
+
+
+def _in_latin(text: str) -> str:
+    """A mark that would be lost stays, so that two words which differ in it still differ."""
+    kept = _marks_lost_in_latin()
+    return "".join(anyascii(character) + character * (character in kept) for character in text).replace("'", "")
+
+
 def romanized(values: pa.Array) -> pa.Array:
-    return changed(values, in_other_script(values), lambda value: anyascii(value).replace("'", ""))
+    return changed(values, in_other_script(values), _in_latin)
 
 
 def are_placeholders(given: pa.Array, cleaned: pa.Array, may_be_names: bool = False) -> np.ndarray:

@@ -28,7 +28,7 @@ from em_pipeline.scoring.prior import SHIPPED
 from em_pipeline.store.files import content_digest
 from em_pipeline.thresholds.tuning import Threshold
 
-matching_stage = partial(stage, group="matching", incremental=True, version="3")
+matching_stage = partial(stage, group="matching", incremental=True, version="4")
 
 
 def everything(run: Run) -> Excerpt:

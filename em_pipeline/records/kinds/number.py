@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from em_pipeline.records.currencies import named_currency
 from em_pipeline.records.kinds.kind import (
     MOST,
     WHOLE,
@@ -59,6 +60,7 @@ class Number(Kind):
         written = joined([cell.values for cell in cells])
         numbers = read_numbers(written, reading.convention or decimal_mark(written)) * reading.unit
         text = number_words(numbers.round(6 if reading.unit == 1 else 0), clean(written))
+        text = pc.if_else(np.isnan(numbers), text, joined([text, named_currency(written)]))
         return {WHOLE: Values(text, numbers, self.search_keys(numbers))}
 
     def search_keys(self, numbers: np.ndarray) -> pa.Array:
@@ -68,3 +70,8 @@ class Number(Kind):
         relative = (2 * pairs.gap + 1e-9) / (np.abs(pairs.quantities).sum(axis=0) + 1e-9)
         closeness = np.clip(-np.log10(relative) / _DECADES, 0, 1)
         return np.where(np.isnan(closeness), pairs.spelling, closeness)
+
+    def are_distinct(self, part: str, pairs: Differing) -> np.ndarray:
+        """Amounts in two currencies."""
+        one, other = (named_currency(pa.array(side, pa.large_string())) for side in (pairs.one, pairs.other))
+        return np.asarray(pc.not_equal(one, other))
