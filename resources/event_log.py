@@ -2,6 +2,8 @@
 
 Dagster opens the database anew for every event, and closing it waits for the disk. A run has over a hundred events,
 which took longer than matching a small table. This keeps the connection, and leaves the schema and queries to Dagster.
+
+Only this module imports Dagster's private names, which is why pyproject.toml holds Dagster to one minor version.
 """
 
 import sqlite3
@@ -21,6 +23,15 @@ def write_ahead(connection: Any, _: object) -> None:
     """In this mode a power cut can lose the last few events, but cannot damage the database."""
     if isinstance(connection, sqlite3.Connection):
         connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL")
+
+
+def prune_check_results(storage: Any) -> None:
+    """Dagster deletes a run's events, and leaves the results of its checks. This serves PostgreSQL too."""
+    with storage.index_connection() as connection:
+        connection.exec_driver_sql(
+            "DELETE FROM asset_check_executions WHERE NOT EXISTS "
+            "(SELECT 1 FROM event_logs WHERE event_logs.run_id = asset_check_executions.run_id)"
+        )
 
 
 class EventLog(ConsolidatedSqliteEventLogStorage):

@@ -9,12 +9,10 @@ from typing import Any
 
 import dagster as dg
 import sqlalchemy as sa
-from dagster._core.storage.event_log import SqlEventLogStorage
-from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable, SqlEventLogStorageTable
 
 from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.reading.database import transaction
-from em_pipeline.resources.event_log import EventLog, write_ahead
+from em_pipeline.resources.event_log import EventLog, prune_check_results, write_ahead
 from em_pipeline.store.files import locked, remove, replace_file
 
 URL_VARIABLE = "EM_PIPELINE_DAGSTER_URL"  # keeps the password out of dagster.yaml
@@ -88,13 +86,4 @@ def prune_runs(instance: dg.DagsterInstance, project: ProjectFolder, job_name: s
         if oldest := ended[project.config.dagster.keep_runs :]:
             for run in oldest:
                 instance.delete_run(run.run_id)
-            _prune_check_results(instance)
-
-
-def _prune_check_results(instance: dg.DagsterInstance) -> None:
-    """Dagster deletes a run's events, and leaves the results of its checks."""
-    storage = instance.event_log_storage
-    assert isinstance(storage, SqlEventLogStorage)
-    has_events = sa.exists().where(SqlEventLogStorageTable.c.run_id == AssetCheckExecutionsTable.c.run_id)
-    with storage.index_connection() as connection:
-        connection.execute(AssetCheckExecutionsTable.delete().where(~has_events))
+            prune_check_results(instance.event_log_storage)

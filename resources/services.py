@@ -19,6 +19,8 @@ from em_pipeline.store.files import is_locked, locked, replace_file
 
 HOST = "127.0.0.1"  # the webserver has no authentication
 SECONDS_TO_STOP = 30
+# Runs the console script that its first argument names, which need not be on the PATH.
+RUN_SCRIPT = "import sys, importlib.metadata as m; m.entry_points(group='console_scripts')[sys.argv.pop(1)].load()()"
 WORKSPACE = {"load_from": [{"python_module": {"module_name": "em_pipeline.code_location", "location_name": LOCATION}}]}
 
 
@@ -34,8 +36,8 @@ def serve(project: ProjectFolder, port: int, ready: Callable[[str], None]) -> No
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.default_int_handler)
     commands = {
-        "webserver": ["dagster_webserver", "--host", HOST, "--port", str(port)],
-        "daemon": ["dagster._daemon", "run"],
+        "webserver": ["dagster-webserver", "--host", HOST, "--port", str(port)],
+        "daemon": ["dagster-daemon", "run"],
     }
     with suppress(KeyboardInterrupt), locked(home / ".ui"), ExitStack() as stack:
         services = {name: stack.enter_context(_service(project, command)) for name, command in commands.items()}
@@ -61,7 +63,7 @@ def _service(project: ProjectFolder, command: list[str]) -> Iterator[subprocess.
     ]
     environment = {"DAGSTER_HOME": str(home), "DAGSTER_DISABLE_TELEMETRY": "1", PROJECT_VARIABLE: str(project.folder)}
     process = subprocess.Popen(
-        [sys.executable, "-m", *command, *options],
+        [sys.executable, "-c", RUN_SCRIPT, *command, *options],
         cwd=home,
         env=os.environ | environment,
         start_new_session=True,

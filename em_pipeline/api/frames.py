@@ -12,6 +12,7 @@ from em_pipeline.api.project import Project
 from em_pipeline.config.loading import parse_config
 from em_pipeline.config.writing import write_config
 from em_pipeline.core.errors import PipelineError
+from em_pipeline.quality.checks import id_advice
 from em_pipeline.reading.frames import Frame, read_frame
 
 
@@ -50,7 +51,8 @@ def match(
         label_files = [] if labels is None else [_saved(labels, folder / "labels.parquet")]
         write_config(folder, files, [ids.get(source) for source in tables], label_files, settings)
         try:
-            summary = Project(folder).run()
+            with id_advice("with `id`"):
+                summary = Project(folder).run()
         except PipelineError as error:
             raise PipelineError(_without(folder, str(error))) from None
         return Results(

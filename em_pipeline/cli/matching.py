@@ -64,10 +64,12 @@ def match(
     from em_pipeline.api.project import Project
     from em_pipeline.cli.summary import show_run
     from em_pipeline.config.writing import source_names, write_config
+    from em_pipeline.quality.checks import id_advice
 
     given = {key: value for key, value in sorted(settings.items()) if value is not None}
     write_config(folder, files, _id_columns(ids, source_names(files)), labels, given, accept)
-    show_run(Project(folder).run(accept))
+    with id_advice("with --id {source}=COLUMN"):
+        show_run(Project(folder).run(accept))
 
 
 def _id_columns(ids: Sequence[str], sources: list[str]) -> list[str | None]:

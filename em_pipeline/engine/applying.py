@@ -22,9 +22,8 @@ from em_pipeline.engine.stage import Result, Stage
 from em_pipeline.engine.stages.inputs import log_facts, records
 from em_pipeline.engine.stages.publishing import sql_tables
 from em_pipeline.engine.stages.reporting import report
-from em_pipeline.engine.stages.resolution import entities
 from em_pipeline.engine.stages.sources import raw_tables
-from em_pipeline.quality.guards import HOW_TO_ACCEPT, HOW_TO_ACCEPT_A_PARTITION
+from em_pipeline.quality.guards import HOW_TO_ACCEPT, HOW_TO_ACCEPT_A_PARTITION, RESULT_GUARDS
 from em_pipeline.records.log import RecordLog
 from em_pipeline.store.partitions import Partition
 
@@ -165,7 +164,8 @@ def _refresh(run: Run, stage: Stage, partition: Partition) -> Outcome:
     try:
         outcome = run.refresh(stage)
     except BlockedError as error:
-        if stage is not entities:
+        guards = {rule.name for rule in RESULT_GUARDS}
+        if any(check.blocks and check.name not in guards for check in error.checks):  # not the partition's fault
             raise
         advice = f"If the change is real, accept it with {HOW_TO_ACCEPT_A_PARTITION}."
         raise RefusedError(f"{partition.key}: {str(error).replace(HOW_TO_ACCEPT, advice)}") from None

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from em_pipeline.core.errors import PipelineError, suggestion
+from em_pipeline.engine.output_tables import Slices, entity_slices, match_slices
 from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Stage
@@ -12,7 +13,7 @@ from em_pipeline.engine.stages.inputs import labels, records
 from em_pipeline.engine.stages.matching import everything
 from em_pipeline.engine.stages.publishing import output_files
 from em_pipeline.engine.stages.reporting import report
-from em_pipeline.engine.stages.resolution import all_entity_ids, entities, match_relation
+from em_pipeline.engine.stages.resolution import entities, match_relation
 from em_pipeline.engine.stages.sources import raw_tables
 from em_pipeline.reading.columns import distinct_names
 from em_pipeline.records.log import RecordLog
@@ -45,7 +46,7 @@ def asset_table(project: ProjectFolder, stage: Stage, version: str | None, table
         if report.name in published.manifest.stages:  # else output/ is still to be written
             return published.table(IN_OUTPUT[stage])
         run.resume_all()
-    return _every_record(run[records]) if stage is records else _unwritten(run, stage)
+    return _every_record(run[records]) if stage is records else pd.concat(_unwritten(run, stage), ignore_index=True)
 
 
 def is_published(project: ProjectFolder, stage: Stage, version: str | None) -> bool:
@@ -59,13 +60,11 @@ def is_draft(project: ProjectFolder, stage: Stage, version: str | None) -> bool:
     return latest is not None and latest.version == version and not is_published(project, stage, version)
 
 
-def _unwritten(run: Run, stage: Stage) -> pd.DataFrame:
+def _unwritten(run: Run, stage: Stage) -> Slices:
     if stage is golden_records:
-        return pd.concat(run[golden_records].slices(), ignore_index=True)
-    if stage is entities:
-        return all_entity_ids(run)
-    matches = run[match_relation].linkage(everything(run)).matches
-    return everything(run).records.named(matches).assign(score=matches["score"].to_numpy(float).round(6))
+        return run[golden_records].slices()
+    now = everything(run)
+    return entity_slices(run, now) if stage is entities else match_slices(now, run[match_relation].linkage(now).matches)
 
 
 def _every_record(log: RecordLog) -> pd.DataFrame:

@@ -31,14 +31,22 @@ def output_tables(run: Run, manifest: Manifest) -> Iterator[tuple[str, Slices]]:
     if (listed := neighbours(run)) is not None:
         yield "neighbours", in_slices(listed)
     linkage = run[match_relation].linkage(now)
-    yield "matches", (_with_score(_named(now, pairs), pairs) for pairs in in_slices(linkage.matches))
+    yield "matches", match_slices(now, linkage.matches)
     yield "conflicts", (_with_reason(_named(now, pairs), pairs) for pairs in in_slices(linkage.conflicts))
     yield "possible_matches", in_slices(possible_matches(run, linkage.groups))
-    yield "entities", (_with_entity_ids(run, part.keys, part) for part in _in_parts(now))
+    yield "entities", entity_slices(run, now)
     source_numbers = now.numbered.sources(now.numbers)
     for number, source in enumerate(now.numbered.layout.sources):
         own = _part(now, source_numbers == number)
         yield f"records/{source}", _users_rows(run, own, source, manifest.log.snapshots[source])
+
+
+def match_slices(now: Excerpt, matches: pd.DataFrame) -> Slices:
+    return (_with_score(_named(now, pairs), pairs) for pairs in in_slices(matches))
+
+
+def entity_slices(run: Run, now: Excerpt) -> Slices:
+    return (_with_entity_ids(run, part.keys, part) for part in _in_parts(now))
 
 
 def expected_rows(run: Run) -> dict[str, int]:

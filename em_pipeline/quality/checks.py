@@ -1,19 +1,19 @@
-"""The checks that every project gets.
+"""The checks that every project gets on its tables, labels and search. A message gives places, and never values."""
 
-Great Expectations is given numbers that stand for the values, which is faster and keeps the values out of its results.
-"""
-
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.rules import Check, Rule, listed
-from em_pipeline.quality.expectations import unexpected_rows
 
 MIN_FILLED = 0.1
 MIN_CANDIDATE_RECALL = 0.9
 PAIR = ["left_source", "left_id", "right_source", "right_id"]
+ID_SETTING = re.compile(r"as `sources\.(.+?)\.id` in pipeline\.yaml")
 
 HAS_ROWS = Rule(name="has_rows", description="The table is not empty.")
 IDS_PRESENT = Rule(name="ids_present", description="Every row has an id.")
@@ -28,26 +28,36 @@ LABELS_OBEYED = Rule(name="labels_obeyed", description='No entity holds a pair l
 TABLE_RULES = [HAS_ROWS, IDS_PRESENT, IDS_UNIQUE, COLUMNS_FILLED]
 
 
-def check_table(table: pd.DataFrame, id_column: str | None, where: str, other_id: str = "") -> list[Check]:
-    """`table` is text, indexed by line, or by file and line. `other_id` says how to choose another id column."""
-    if unexpected_rows([len(table)], "to_be_between", min_value=1):
+def check_table(table: pd.DataFrame, id_column: str | None, where: str, source: str | None = None) -> list[Check]:
+    """`table` is text, indexed by line, or by file and line. `source` is given if it is that source's own table."""
+    if not len(table):
         return [HAS_ROWS.outcome(f"{where} has no rows.")]
     blank = repeated = empty = None
     if id_column is not None:
         ids = table[id_column]
-        numbers = np.where(ids.str.strip() == "", np.nan, ids.factorize()[0])
-        if rows := unexpected_rows(numbers, "to_not_be_null"):
+        is_blank = ids.str.strip() == ""
+        if rows := _rows_where(is_blank):
             blank = f"{where}: the id column {id_column!r} is blank on {lines(table, rows)}. Give every row an id."
-        if rows := unexpected_rows(numbers, "to_be_unique"):
-            rows.sort(key=lambda row: numbers[row])
+        if rows := _rows_where(ids.duplicated(keep=False) & ~is_blank):
+            rows.sort(key=ids.factorize()[0].item)
+            other_column = f", or name another column as `sources.{source}.id` in pipeline.yaml" if source else ""
             repeated = (
                 f"{where}: the id column {id_column!r} has repeated values, on {lines(table, rows)}. Give each row an "
-                f"id of its own{other_id and ', or '}{other_id}."
+                f"id of its own{other_column}."
             )
     filled = [(table[column] != "").mean() for column in table.columns]
-    if places := unexpected_rows(filled, "to_be_between", min_value=MIN_FILLED):
+    if places := _rows_where(np.less(filled, MIN_FILLED)):
         empty = f"{where}: over {1 - MIN_FILLED:.0%} of the values are blank in {listed(list(table.columns[places]))}."
     return [HAS_ROWS.outcome(), IDS_PRESENT.outcome(blank), IDS_UNIQUE.outcome(repeated), COLUMNS_FILLED.outcome(empty)]
+
+
+@contextmanager
+def id_advice(how: str) -> Iterator[None]:
+    """For a caller that writes pipeline.yaml itself: `how` says how its own user names the id column of `{source}`."""
+    try:
+        yield
+    except PipelineError as error:
+        raise PipelineError(ID_SETTING.sub(lambda found: how.format(source=found[1]), str(error))) from None
 
 
 def check_labels(labels: pd.DataFrame, seen_ids: Mapping[str, pd.Index]) -> list[Check]:
@@ -58,13 +68,13 @@ def check_labels(labels: pd.DataFrame, seen_ids: Mapping[str, pd.Index]) -> list
             wanted = (labels[f"{side}_source"] == source).to_numpy()
             unknown[wanted] += ids.get_indexer(pd.Index(labels.loc[wanted, f"{side}_id"])) < 0
     never_seen = both_ways = None
-    if rows := unexpected_rows(unknown, "to_be_between", max_value=0):
+    if rows := _rows_where(unknown > 0):
         never_seen = (
             f"Labels name ids that no source has ever had, on {lines(labels, rows)}. Correct or remove those lines, "
             "and check that the id columns are the right ones (each source's `id` in pipeline.yaml)."
         )
     pairs = labels.groupby(PAIR)
-    if rows := unexpected_rows(pairs["same"].transform("nunique"), "to_be_between", max_value=1):
+    if rows := _rows_where(pairs["same"].transform("nunique") > 1):
         numbers = pairs.ngroup().to_numpy()
         rows.sort(key=lambda row: numbers[row])
         both_ways = f"A pair is labelled both as a match and as none, on {lines(labels, rows)}. Remove the wrong line."
@@ -73,7 +83,7 @@ def check_labels(labels: pd.DataFrame, seen_ids: Mapping[str, pd.Index]) -> list
 
 def check_embeddings(embeddings: np.ndarray) -> Check:
     # A row's sum is finite only if all of its numbers are.
-    rows = unexpected_rows(np.isfinite(embeddings.sum(axis=1)).astype(np.int8), "to_be_between", min_value=1)
+    rows = _rows_where(~np.isfinite(embeddings.sum(axis=1)))
     problem = (
         f"The encoder gave numbers that are not finite for {len(rows):,} records. Choose another `matching.encoder` in "
         "pipeline.yaml, or fewer `matching.epochs`."
@@ -82,7 +92,7 @@ def check_embeddings(embeddings: np.ndarray) -> Check:
 
 
 def check_candidate_recall(recall: float | None) -> Check:
-    if recall is None or not unexpected_rows([recall], "to_be_between", min_value=MIN_CANDIDATE_RECALL):
+    if recall is None or recall >= MIN_CANDIDATE_RECALL:
         return RECALL.outcome()
     return RECALL.outcome(
         f"The search found only {recall:.0%} of the labelled matches, so it will miss others like them. Check "
@@ -95,6 +105,10 @@ def check_conflicts(count: int) -> Check:
         f'Pairs labelled "different" that chains of "same" labels put in one entity: {count:,}. See conflicts.csv.'
     )
     return LABELS_OBEYED.outcome(problem if count else None)
+
+
+def _rows_where(is_wrong: np.ndarray | pd.Series) -> list[int]:
+    return np.flatnonzero(is_wrong).tolist()
 
 
 def lines(table: pd.DataFrame, rows: list[int]) -> str:

@@ -1,4 +1,4 @@
-"""The adapter to Great Expectations, which takes over a second to import and so is loaded by the first check made."""
+"""The adapter to Great Expectations, which takes over a second to import and so is loaded only to be used."""
 
 import logging
 import threading
@@ -13,22 +13,11 @@ from em_pipeline.core.errors import PipelineError, suggestion
 _one_at_a_time = threading.Lock()  # its context holds the frame being validated
 
 
-def unexpected_rows(values: Any, kind: str, **arguments: Any) -> list[int]:
-    """The positions in `values` that fail the expectation `expect_column_values_<kind>`."""
-    frame = pd.DataFrame({"value": values}).reset_index(drop=True)
-    arguments |= {"column": "value"}
-    if frame.empty or validate(frame, f"expect_column_values_{kind}", arguments).success:
-        return []
-    # The complete result copies every value, so it is asked for only after a failure.
-    result = validate(frame, f"expect_column_values_{kind}", arguments, result_format="COMPLETE")
-    return sorted(result.result["unexpected_index_list"])
-
-
-def validate(frame: pd.DataFrame, kind: str, arguments: dict[str, Any], result_format: str = "SUMMARY") -> Any:
+def validate(frame: pd.DataFrame, kind: str, arguments: dict[str, Any]) -> Any:
     """Great Expectations' result. It holds values from the frame, so it must not be logged."""
     with _one_at_a_time:
         batch = _batches().get_batch({"dataframe": frame})
-        return batch.validate(_expectation(kind, arguments), result_format=result_format)
+        return batch.validate(_expectation(kind, arguments), result_format="SUMMARY")
 
 
 def _expectation(kind: str, arguments: dict[str, Any]) -> Any:

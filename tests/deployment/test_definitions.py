@@ -1,6 +1,8 @@
+import re
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import dagster as dg
@@ -56,3 +58,13 @@ def test_a_schedule_that_is_no_cron_line_is_refused_by_every_command_that_uses_d
     configure(folder, schedule={"cron": "nightly"})
     for command in ("run", "ui"):
         assert "`schedule.cron`: give minute, hour" in invoke(command, "--project", folder).output
+
+
+def test_dagsters_private_names_stay_in_one_module_under_a_cap_at_the_tested_version():
+    root = Path(__file__).parents[2]
+    code = [
+        path for folder in ("assets", "resources", "schedules", "em_pipeline") for path in root.glob(f"{folder}/*.py")
+    ]
+    assert [path.name for path in code if re.search(r"(from|import) dagster\._", path.read_text())] == ["event_log.py"]
+    major, minor = map(int, version("dagster").split(".")[:2])
+    assert re.search(rf'"dagster>=[\d.]+,<{major}\.{minor + 1}"', (root / "pyproject.toml").read_text())

@@ -95,6 +95,12 @@ def test_one_asset_can_be_materialized_from_the_browser(served, page):
         assert instance.get_runs(launched)[0].asset_selection == {dg.AssetKey(["raw", "shop"])}
 
 
+def test_the_nightly_job_starts_without_a_question_in_a_project_that_has_had_no_partition(page):
+    page.goto("/locations/em_pipeline/jobs/match_records")
+    page.get_by_role("button", name="Materialize all").click()
+    expect(page.get_by_text("Launched run").first).to_be_visible()
+
+
 def test_only_loopback_is_bound_and_telemetry_is_off(served):
     folder, _, process = served
     sockets = [found for child in process.children() for found in child.net_connections()]
@@ -108,6 +114,10 @@ def test_the_daemon_fires_the_schedule(served):
     scheduled = dg.RunsFilter(tags={"dagster/schedule_name": "nightly"}, statuses=[dg.DagsterRunStatus.SUCCESS])
     with open_instance(Project(served[0])) as instance:
         wait_for(lambda: instance.get_runs(scheduled))
+        (schedule,) = (state for state in instance.all_instigator_state() if state.instigator_name == "nightly")
+        ticks = instance.get_ticks(schedule.instigator_origin_id, schedule.selector_id)
+        (tick,) = (tick for tick in ticks if instance.get_runs(scheduled)[-1].run_id in tick.run_ids)
+    assert tick.status.value == "SUCCESS" and tick.timestamp % 60 == 0
     assert ("crm", "arrived") in entity_ids(served[0])
 
 

@@ -1,6 +1,7 @@
 """Files dropped into the inbox while `em-pipeline ui` runs Dagster's real daemon and webserver."""
 
 import json
+import shutil
 import signal
 import time
 from urllib.request import Request, urlopen
@@ -8,10 +9,11 @@ from urllib.request import Request, urlopen
 import dagster as dg
 import pytest
 
+from em_pipeline import Project
 from em_pipeline.resources.instance import open_instance
 from tests.increments.arriving import emails, person, states, write
 from tests.postgres_server import free_port
-from tests.projects import entity_ids, read, start
+from tests.projects import configure, entity_ids, read, start
 
 PATIENCE = 180
 # What the UI's "Launch backfill" button sends.
@@ -27,7 +29,12 @@ def wait_for(condition):
         time.sleep(0.3)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
+def project(trained, tmp_path_factory):
+    return Project(shutil.copytree(trained, tmp_path_factory.mktemp("daemon") / "project", symlinks=True))
+
+
+@pytest.fixture(scope="module")
 def url(project):
     port = free_port()
     process = start("ui", "--project", project.folder, "--port", port)
@@ -66,3 +73,18 @@ def test_the_sensor_applies_and_refuses_and_a_backfill_corrects(project, url, tm
         assert instance.get_materialized_partitions(dg.AssetKey("applied_increment")) == set(keys)
     assert emails(project)[["twin", "new"]].tolist() == ["three", "ten"]
     assert project.published().manifest.generation == 5  # two before, and one for each partition
+
+
+def test_the_sensor_tries_again_after_a_failed_run(project, url, tmp_path):
+    ours = dg.RunsFilter(tags={"dagster/sensor_name": "inbox", "dagster/partition": "crm/retried.csv"})
+    configure(project.folder, labels=["missing.csv"])
+    (project.folder / "inbox/crm").mkdir(parents=True, exist_ok=True)
+    write(tmp_path / "retried.csv", person(project, 6, id="retried")).replace(project.folder / "inbox/crm/retried.csv")
+
+    with open_instance(project) as instance:
+        wait_for(lambda: any(run.is_failure for run in instance.get_runs(ours)))
+        assert states(project)[-1] == ("crm/retried.csv", "waiting") and "retried" not in emails(project)
+        configure(project.folder, labels=[])
+        wait_for(lambda: any(run.is_success for run in instance.get_runs(ours)))
+        assert "crm/retried.csv" in instance.get_materialized_partitions(dg.AssetKey("applied_increment"))
+    assert states(project)[-1] == ("crm/retried.csv", "applied") and "retried" in emails(project)

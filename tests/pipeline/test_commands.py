@@ -128,3 +128,17 @@ def test_a_sqlite_file_is_relative_to_the_project(folder):
     configure(folder, outputs={"url": "sqlite:///results.db"})
     em_pipeline.Project(folder).run()
     assert len(pd.read_sql("select * from em_entities", f"sqlite:///{folder}/results.db")) == len(entity_ids(folder))
+
+
+def test_a_plain_run_imports_no_library_that_it_does_not_use(first_run, tmp_path):
+    files = [first_run / "crm.csv", first_run / "shop.csv"]
+    process = start("match", *files, "--project", tmp_path, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in process.communicate()[0].splitlines()}
+    assert process.returncode == 0 and "dagster" in imported
+    assert not imported & {"great_expectations", "torch", "transformers", "gensim", "lightgbm", "polars", "fastapi"}
+
+
+def test_match_says_how_it_takes_another_id_column(tmp_path):
+    (tmp_path / "people.csv").write_text("id,name\n1,Ann\n1,Bo\n")
+    said = invoke("match", tmp_path / "people.csv", "--project", tmp_path / "project").output
+    assert "or name another column with --id people=COLUMN." in said

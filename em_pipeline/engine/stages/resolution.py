@@ -26,6 +26,7 @@ from em_pipeline.entities.ids import CHANGES
 from em_pipeline.entities.linking import Linkage
 from em_pipeline.entities.rulebook import Rulebook
 from em_pipeline.quality.checks import LABELS_OBEYED, check_conflicts
+from em_pipeline.quality.computed import ONE_ENTITY_A_RECORD, check_membership
 from em_pipeline.quality.guards import RESULT_GUARDS, guard_result
 from em_pipeline.quality.rule_checks import (
     NO_PLACEHOLDERS,
@@ -42,7 +43,7 @@ from em_pipeline.resolving.methods import method_of
 from em_pipeline.resolving.rule_index import RuleIndex
 from em_pipeline.store.cache import Entry
 
-results_stage = partial(stage, group="results", kinds={"pandas"}, incremental=True, version="2")
+results_stage = partial(stage, group="results", kinds={"pandas"}, incremental=True, version="3")
 
 
 @results_stage(
@@ -110,7 +111,7 @@ def _guard_entities(run: Run, entry: Entry) -> list[Check]:
 @results_stage(
     format=FORMATS["entities"],
     inputs=[records, match_relation],
-    rules=[RULES_OBEYED, *RESULT_GUARDS],
+    rules=[ONE_ENTITY_A_RECORD, RULES_OBEYED, *RESULT_GUARDS],
     guard=_guard_entities,
 )
 def entities(run: Run) -> Result[Entities]:
@@ -131,7 +132,8 @@ def entities(run: Run) -> Result[Entities]:
         "largest_entity": max(sizes, default=0),
         **{change: int(changes.get(change, 0)) for change in CHANGES},
     }
-    return Result(found, facts, [_check_rules(run, now, found)])
+    membership = check_membership(count, run.entry(records).facts["rows"])
+    return Result(found, facts, [membership, _check_rules(run, now, found)])
 
 
 def _check_rules(run: Run, assigned: Excerpt, found: Entities) -> Check:

@@ -32,12 +32,13 @@ def raw_tables(project: ProjectFolder) -> list[Stage[pd.DataFrame]]:
 
 def raw_table(name: str, source: Source) -> Stage[pd.DataFrame]:
     origin = f"`{source.path}`" if source.path else "a database" if source.url else "another asset"
+    kind = "file" if source.path else "sql" if source.url else "pandas"
     return Stage(
         name=f"raw/{name}",
         description=f"One row a record of {name}, as text, read from {origin}.",
         compute=partial(_compute, name),
         group="sources",
-        kinds={"file" if source.path else "sql" if source.url else "pandas", "greatexpectations"},
+        kinds={kind, "greatexpectations"} if source.expectations else {kind},
         format=FRAME,
         version="2",
         depends_on=lambda run: [
@@ -66,7 +67,7 @@ def _compute(name: str, run: Run) -> Result[pd.DataFrame]:
     id_column = _id_column(table, source, before, where)
     if source.asset:
         table = run.handed.pop(f"raw/{name}").newest(table, id_column)
-    checks = check_table(table, id_column, where, f"name another column as `sources.{name}.id` in pipeline.yaml")
+    checks = check_table(table, id_column, where, source=name)
     if table.empty:
         require(checks)
     if list(table.columns) == [id_column]:
