@@ -15,10 +15,9 @@ from em_pipeline.entities.linking import link
 from em_pipeline.explaining.columns import ColumnEvidence
 from em_pipeline.explaining.differences import marked
 from em_pipeline.explaining.explanation import Explainer
-from em_pipeline.review.session import Session
 from em_pipeline.store.answers import Answer
 from tests.projects import configure, invoke, read
-from tests.review.support import ODD_COLUMN, PAIR
+from tests.review.support import ODD_COLUMN, PAIR, session_of
 
 A, B, X, Y = 3, 4, 500, 501  # two records of crm and two of shop
 
@@ -162,7 +161,7 @@ def test_em_join_is_explained_reviewed_and_reported(awkward, tmp_path):
     project = Project(awkward)
     project.run(accept=True)
 
-    question = Session(project).question()["question"]
+    question = session_of(project.folder).question()["question"]
     explanation = project.explain(question["left"], question["right"])
     assert explanation.score == pytest.approx(0.97, abs=0.01)
     assert "the cosine of their vectors" in " ".join(explanation.reasons)
