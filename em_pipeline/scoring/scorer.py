@@ -15,6 +15,7 @@ from em_pipeline.comparisons.comparer import Comparer
 from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.core.pairs import Vectors, cosines, ends, keys_of, places, touching
 from em_pipeline.records.serialized import Serialized
+from em_pipeline.scoring.competition import Competition
 from em_pipeline.scoring.decoys import Decoys
 from em_pipeline.scoring.population import Population
 from em_pipeline.scoring.prior import ROUNDS, Prior, load_prior
@@ -34,6 +35,7 @@ class Scorer(BaseModel):
     decoys: Decoys | None = None  # the screen's
     passing_mark: float = 0  # the screen's log-odds from which a pair is compared in full
     sieve: Sieve = Sieve()
+    reference: int | None = None  # the source's number
     adaptations: list[Adaptation] = []
     teaching: Teaching = Teaching()
     duplicates: dict[str, bool] = {}  # whether each source holds duplicates of its own
@@ -82,6 +84,7 @@ def fit_scorer(
     screened = screening.log_odds(prior.screen)
     mark = passing_mark(screened, serialized.terms.record_count)
     scorer = Scorer(prior=settings.prior, decoys=screening.decoys, passing_mark=mark)
+    scorer.reference = serialized.layout.sources.index(settings.reference) if settings.reference else None
     passed = screening.passed(screened, mark)
     scorer.sieve, sample = Sieve.fit(screening, screened, passed, comparer, prior.likeness)
     rows = scorer.sieve.passed(screening, screened, passed, comparer) | (passed & touching(screening.pairs, sample))
@@ -93,7 +96,7 @@ def fit_scorer(
         scorer.adaptations.append(latest.adaptation)
         return latest
 
-    latest, log_odds = _rounds(prior, evidence, screened[rows], adapted)
+    latest, log_odds = _rounds(prior, evidence, screened[rows], adapted, scorer.reference)
     answered = ~np.isnan(labels_between_originals(serialized, screening.pairs[rows], labels[labels["chosen"]]))
     scorer.teaching, log_odds = Teaching.fit(serialized.terms, latest, prior.rounds[-1].features, log_odds, answered)
     scores = candidate_scores(serialized, candidates, screening.pairs[rows], expit(log_odds))
@@ -141,7 +144,9 @@ def score_pairs(
         def fitted(number: int, beliefs: Beliefs, is_last: bool) -> Round:
             return Round.under(evidence, beliefs, scorer.adaptations[number], is_last)
 
-        log_odds = scorer.teaching.apply(serialized.terms, *_rounds(prior, evidence, log_odds, fitted))
+        log_odds = scorer.teaching.apply(
+            serialized.terms, *_rounds(prior, evidence, log_odds, fitted, scorer.reference)
+        )
     return candidate_scores(serialized, candidates, screening.pairs[rows], expit(log_odds))
 
 
@@ -151,12 +156,26 @@ def _hedged(log_odds: np.ndarray, screened: np.ndarray) -> np.ndarray:
     return np.maximum(log_odds, np.log(_CHANCE_OF_A_WIDER_MEANING * expit(screened) + 1e-9))
 
 
+def _anchored(log_odds: np.ndarray, first: Beliefs, competition: Competition, reference: int | None) -> np.ndarray:
+    """Most of a reference list is never asked for, and the rounds can take that for a sign that nothing matches. So
+    they may not take a pair with the list below both its likeness and the belief that they started from."""
+    if reference is None:
+        return log_odds
+    is_listed = competition.sources.numbers == reference
+    floor = np.minimum(first.likeness, first.earlier)
+    return np.where(is_listed[competition.left] != is_listed[competition.right], np.maximum(log_odds, floor), log_odds)
+
+
 def _rounds(
-    prior: Prior, evidence: Evidence, screened: np.ndarray, round_of: Callable[[int, Beliefs, bool], Round]
+    prior: Prior,
+    evidence: Evidence,
+    screened: np.ndarray,
+    round_of: Callable[[int, Beliefs, bool], Round],
+    reference: int | None,
 ) -> tuple[Round, np.ndarray]:
     """The last round, and its log-odds."""
-    beliefs = Beliefs.first(screened, evidence.likeness(prior.likeness))
+    beliefs = first = Beliefs.first(screened, evidence.likeness(prior.likeness))
     for number, network in enumerate(prior.rounds):
         latest = round_of(number, beliefs, number == ROUNDS - 1)
         beliefs = Beliefs(beliefs.likeness, latest.log_odds(network))
-    return latest, _hedged(beliefs.earlier, screened)
+    return latest, _anchored(_hedged(beliefs.earlier, screened), first, evidence.competition, reference)
