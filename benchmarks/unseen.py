@@ -15,7 +15,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from examples import NO_LABELS
 from harness import arguments, header, row
 from sets import NAME_JOINS, SET_ASIDE, WHOLE_TABLE, WIDER, fold_without
 
@@ -32,6 +31,7 @@ from em_pipeline.records.table import Records
 from em_pipeline.review.choosing import choose_pairs
 from em_pipeline.scoring.scorer import fit_scorer
 from em_pipeline.thresholds.tuning import tune_threshold
+from examples import NO_LABELS
 
 SHEETS, PAIRS_OF_A_SHEET = 2, 25
 LEAST_RIGHT, MOST_FALSE = 0.9, 0.02  # for a case to pass: of each label, and of the true pairs

@@ -4,10 +4,17 @@ from functools import partial
 
 import pandas as pd
 
+from em_pipeline.encoding.encoder import embed
 from em_pipeline.engine.published import Published
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stages.inputs import labels
-from em_pipeline.engine.stages.matching import candidate_pairs, pair_scores, serialized_records, tuned_threshold
+from em_pipeline.engine.stages.matching import (
+    candidate_pairs,
+    fine_tuned_model,
+    pair_scores,
+    serialized_records,
+    tuned_threshold,
+)
 from em_pipeline.engine.stages.resolution import entities, match_relation
 from em_pipeline.engine.state import by_number
 from em_pipeline.explaining.findings import Findings, Key
@@ -41,6 +48,8 @@ def findings_of(results: Run | Published, around: list[Key] | None = None) -> Fi
         scores=excerpt.pairs_here(scored),
         threshold=threshold,
         rules=rules,
+        frequencies=records.frequencies,
+        embed=lambda serialized: embed(results[fine_tuned_model], serialized),
         link=partial(method_of(settings).link, rules=rules),
         matches=linkage.matches,
         conflicts=linkage.conflicts,

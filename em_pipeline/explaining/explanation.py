@@ -15,9 +15,13 @@ from em_pipeline.core.pairs import ends
 from em_pipeline.explaining.columns import ColumnEvidence, column_evidence
 from em_pipeline.explaining.differences import shortened
 from em_pipeline.explaining.findings import Findings, Key, among
+from em_pipeline.explaining.rules import parting_rule, rule_reasons
+from em_pipeline.explaining.terms import RIVALS, Term, score_terms
 from em_pipeline.store.answers import Answer
 
 _BEYOND_DOUBT = 0.9  # from this score, a match's rivals explain nothing
+_LEAST_TELLING = 0.05  # of a term that is blamed for a low score
+_DECIMALS = 3
 _WIDTH = 100
 _LONGEST_PRINTED = 200  # characters of a value
 
@@ -42,6 +46,7 @@ class Explanation:
     reasons: list[str]
     chain: list[Link]  # for records that share an entity without being a match
     columns: list[ColumnEvidence]
+    terms: list[Term]  # which add up to the score. A cosine has none, nor have exact copies
 
     def __str__(self) -> str:
         lines = [self.summary, ""]
@@ -49,6 +54,8 @@ class Explanation:
             lines += textwrap.wrap(reason, _WIDTH, break_on_hyphens=False, break_long_words=False)
         if self.chain:
             lines += ["", "The chain of links:", *(f"  {x.left} and {x.right}: {x.because}" for x in self.chain)]
+        if self.terms:
+            lines += ["", "What the score is made of:", *_sum_lines(self.terms)]
         lines += ["", "Column by column:"]
         width = max(len(self.left), len(self.right))
         for column in self.columns:
@@ -57,6 +64,23 @@ class Explanation:
                 lines.append(f"      {name:{width}}  {shortened(value, _LONGEST_PRINTED) or '(blank)'}")
         # A value must not be able to move the terminal's cursor, or pass for a line of the explanation.
         return "\n".join("".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines)
+
+
+def _sum_lines(terms: list[Term]) -> Iterator[str]:
+    """The running totals are what is rounded, so that the printed figures add up too."""
+    totals = np.cumsum([term.value for term in terms]).round(_DECIMALS)
+    for term, value in zip(terms, np.diff(totals, prepend=0), strict=True):
+        yield f"  {value + 0:+.{_DECIMALS}f}  {term.name}"
+    yield f"  ={abs(totals[-1]):.{_DECIMALS}f}"
+
+
+def _why_low(terms: list[Term]) -> str:
+    worst = min(terms, key=lambda term: term.value)
+    if worst.value > -_LEAST_TELLING:
+        return "Little speaks against them, but what they share is too little to tell them from strangers in this data."
+    if worst.name == RIVALS:
+        return "What lowers it most is that other records are about as like one of them, or more."
+    return f"What lowers it most is the field {worst.name}."
 
 
 def parse_key(written: str | tuple[str, str]) -> Key:
@@ -71,6 +95,8 @@ def parse_key(written: str | tuple[str, str]) -> Key:
 def link_reason(findings: Findings, left: int, right: int, score: float, labelled: bool) -> str:
     if labelled:
         return "labelled the same"
+    if rule := findings.same_if(left, right):
+        return rule
     return "exact copies" if _are_copies(findings, left, right) else f"score {score:.3f}"
 
 
@@ -111,12 +137,14 @@ class Explainer:
             summary = f"{one} and {other} are not together: they are in entities {ours} and {theirs}."
         scored = _row(findings.scores, *findings.serialized.originals[[left, right]])
         score = float(scored["score"]) if scored is not None and scored["found"] else None
-        reasons = [*self._reasons(left, right, score, together), *self._waiting(left, right, answers)]
+        has_terms = not (findings.scorer.by_cosine or _are_copies(findings, left, right))
+        terms = score_terms(findings, left, right, score) if score is not None and has_terms else []
+        reasons = [*self._reasons(left, right, score, terms, together), *self._waiting(left, right, answers)]
         chain = self._chain(left, right) if together and not matched else []
         columns = column_evidence(findings, self._comparer, left, right)
-        return Explanation(str(one), str(other), together, matched, score, summary, reasons, chain, columns)
+        return Explanation(str(one), str(other), together, matched, score, summary, reasons, chain, columns, terms)
 
-    def _reasons(self, left: int, right: int, score: float | None, together: bool) -> Iterator[str]:
+    def _reasons(self, left: int, right: int, score: float | None, terms: list[Term], together: bool) -> Iterator[str]:
         findings, threshold = self._findings, self._findings.threshold.value
         label, copies = _row(findings.labels, left, right), _are_copies(findings, left, right)
         if label is not None:
@@ -124,6 +152,7 @@ class Explainer:
             yield f"{origin} says that they are {_said(label)}, which outranks any score."
             if together and not label["same"]:
                 yield 'But a chain of "same" labels joins them, and outranks that. They are listed in conflicts.csv.'
+        yield from rule_reasons(findings, left, right)
         if copies:
             yield "They are exact copies: every compared value is the same, letter case aside."
         else:
@@ -136,9 +165,12 @@ class Explainer:
                 what = "Their score, the cosine of their vectors," if findings.scorer.by_cosine else "Their score"
                 side = "reaches" if score >= threshold else "is under"
                 yield f"{what} is {score:.3f}, which {side} the threshold of {threshold:.3f}."
+                if terms and score < threshold:
+                    yield _why_low(terms)
         if label is not None:
             return
-        if not together and (copies or (score is not None and score >= threshold)):
+        would_join = copies or findings.same_if(left, right) or (score is not None and score >= threshold)
+        if not together and would_join and not parting_rule(findings, left, right):
             yield self._why_kept_apart(left, right)
         in_doubt = not together or (score is not None and score < _BEYOND_DOUBT)
         if in_doubt and not findings.scorer.by_cosine:  # a cosine owes nothing to rivals
@@ -147,6 +179,8 @@ class Explainer:
 
     def _why_unscored(self, left: int, right: int) -> str:
         findings, serialized = self._findings, self._findings.serialized
+        if {findings.key(left).source, findings.key(right).source} == {findings.settings.reference}:
+            return "They have no score."
         if not serialized.compared[*serialized.source_numbers[[left, right]]]:
             return (
                 f"They were never a candidate pair: records of {findings.key(left).source} are compared only with "
@@ -173,13 +207,6 @@ class Explainer:
                 f"They are kept apart because their entities hold {findings.key(first)} and {findings.key(second)}, "
                 "which are labelled different."
             )
-        numbers = findings.serialized.source_numbers
-        for number in np.intersect1d(numbers[ours], numbers[theirs]):
-            if findings.settings.duplicates.get(source := findings.records.sources[number]) is False:
-                return (
-                    f"They are kept apart because each entity has a record of {source}, which `matching.duplicates` "
-                    "says has no duplicates."
-                )
         return (
             f"Clustering kept them apart: their entities, of {ours.sum():,} and {theirs.sum():,} records, join only if "
             "the pairs between them reach the threshold on average, and they do not."

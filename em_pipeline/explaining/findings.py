@@ -10,10 +10,11 @@ import pandas as pd
 
 from em_pipeline.config.matching import KindName, MatchingSettings
 from em_pipeline.core.errors import PipelineError
-from em_pipeline.core.pairs import Positions, ends, keys_of
+from em_pipeline.core.pairs import Positions, ends, keys_of, pair_keys, places
 from em_pipeline.entities.linking import Link
-from em_pipeline.entities.rules import Rules
+from em_pipeline.entities.rules import Agreement, Rules
 from em_pipeline.reading.columns import distinct_names
+from em_pipeline.records.frequencies import Frequencies
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Records
 from em_pipeline.scoring.scorer import Scorer
@@ -52,6 +53,8 @@ class Findings:
     scores: pd.DataFrame
     threshold: Threshold
     rules: Rules
+    frequencies: Frequencies  # of the whole project
+    embed: Callable[[Serialized], np.ndarray]
     link: Link  # under these rules
     matches: pd.DataFrame
     conflicts: pd.DataFrame
@@ -72,6 +75,19 @@ class Findings:
                     ignored.setdefault(column, {})[source] = [column]
         names = distinct_names(list(ignored), reserved=[field.name for field in fields])
         return fields + [Attribute(name, None, of, []) for name, of in zip(names, ignored.values(), strict=True)]
+
+    @cached_property
+    def agreements(self) -> list[Agreement]:
+        return self.rules.with_sources(self.serialized, self.settings).agreements
+
+    @cached_property
+    def _same_if_keys(self) -> Positions:
+        return keys_of(self.rules.same)
+
+    def same_if(self, one: int, other: int) -> str | None:
+        """The rule by which the two records are one entity, if there is one."""
+        (row,) = places(self._same_if_keys, pair_keys(np.array([one]), np.array([other])))
+        return self.rules.same["reason"].iloc[row] if row >= 0 else None
 
     def key(self, position: int) -> Key:
         source, row = self._place(position)
