@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,13 +11,13 @@ import pandas as pd
 from em_pipeline.api import increments
 from em_pipeline.config.graph import GRAPH_TAG
 from em_pipeline.config.loading import load_config
-from em_pipeline.core.errors import PipelineError
 from em_pipeline.engine.command import as_one_command
 from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.engine.published import Published
 from em_pipeline.engine.renaming import rename_source
 from em_pipeline.quality.evaluation import Evaluation, evaluate
 from em_pipeline.quality.guards import ACCEPT_TAG
+from em_pipeline.reading.frames import Frame
 from em_pipeline.reading.pairs import read_pairs
 
 if TYPE_CHECKING:
@@ -51,15 +50,13 @@ class Project(ProjectFolder):
 
         self.config = load_config(self.folder)
         waiting = increments.waiting(self)
-        # They arrived before what the sources say now. One that needs this run's results gets a second try.
-        with suppress(PipelineError):
-            increments.apply_waiting(self, waiting)
         result = execute(self, JOB_NAME, {ACCEPT_TAG: "true"} if accept else {})
-        increments.apply_waiting(self, waiting)
+        increments.apply_waiting(self, waiting)  # the job has tried them first, but one may need its results
 
         tried = [(partition, state) for partition, state in self.partitions() if partition.key in waiting]
         applied = [partition.key for partition, state in tried if state == "applied"]
-        warnings = [check.description or "" for check in result.get_asset_check_evaluations() if not check.passed]
+        last = {check.asset_check_key: check for check in result.get_asset_check_evaluations() if not check.partition}
+        warnings = [check.description or "" for check in last.values() if not check.passed]
         warnings += placeholder_warnings(self.published())
         warnings += [
             f"The partition {old.key} was refused. {old.refusal}" for old, state in tried if state == "refused"
@@ -69,7 +66,7 @@ class Project(ProjectFolder):
 
     def apply(
         self,
-        rows: str | os.PathLike | pd.DataFrame,
+        rows: str | os.PathLike | Frame,
         source: str | None = None,
         replace: str | None = None,
         accept: bool = False,
