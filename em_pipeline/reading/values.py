@@ -103,6 +103,13 @@ def columns_text(names: Sequence[str], columns: Sequence[Any], as_text: Callable
     return texts
 
 
+def text_bytes(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Without copying the texts: all their bytes, and where each text starts, then where the last ends."""
+    _, offsets, content = texts.cast(TEXT).buffers()
+    bounds = np.frombuffer(offsets, np.int64)[texts.offset : texts.offset + len(texts) + 1]
+    return np.frombuffer(content or b"", np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
+
+
 def series_text(series: pd.Series) -> pa.Array | pa.ChunkedArray:
     if series.dtype == object or isinstance(series.dtype, pd.CategoricalDtype | pd.PeriodDtype | pd.SparseDtype):
         return values_text(series.tolist())

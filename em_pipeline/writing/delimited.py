@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from em_pipeline.reading.values import TEXT, series_text
+from em_pipeline.reading.values import TEXT, series_text, text_bytes
 
 BATCH_ROWS = 200_000
+SPECIAL = b'",;\t\r\n'  # semicolons and tabs too: a spreadsheet may be set to split on them
 NOTHING, QUOTE, COMMA, LINE_END = (pa.scalar(text, TEXT) for text in ("", '"', ",", "\n"))
 
 
@@ -22,19 +24,18 @@ def text_batches(frame: pd.DataFrame) -> Iterator[list[pa.Array]]:
 def csv_lines(columns: Sequence[pa.Array]) -> pa.Buffer:
     # Alone on its line, an unquoted blank would be no row at all.
     cells = [_quoted(column, always=len(columns) == 1) for column in columns]
-    cells[-1] = pc.binary_join_element_wise(cells[-1], LINE_END, NOTHING)
-    return _joined(pc.binary_join_element_wise(*cells, COMMA))
-
-
-def _joined(texts: pa.Array) -> pa.Buffer:
-    return pc.binary_join(pa.LargeListArray.from_arrays([0, len(texts)], texts), NOTHING)[0].as_buffer()
+    lines = pa.concat_arrays([pc.binary_join_element_wise(*cells, COMMA), pa.array([""], TEXT)])
+    return pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), LINE_END)[0].as_buffer()
 
 
 def _quoted(column: pa.Array, always: bool) -> pa.Array:
-    # Semicolons and tabs too: a spreadsheet may be set to split on them.
-    special = b'",;\t\r\n'
-    content = _joined(column).to_pybytes()
-    if not always and not any(byte in content for byte in special):
+    needs_quotes = np.full(len(column), always)
+    content, bounds = text_bytes(column)
+    searchable = content.tobytes()
+    for byte in SPECIAL:
+        if byte in searchable:
+            needs_quotes[bounds.searchsorted(np.flatnonzero(content == byte), "right") - 1] = True
+    if not needs_quotes.any():
         return column
-    quoted = pc.binary_join_element_wise(QUOTE, pc.replace_substring(column, '"', '""'), QUOTE, NOTHING)
-    return quoted if always else pc.if_else(pc.match_substring_regex(column, f"[{special.decode()}]"), quoted, column)
+    escaped = pc.replace_substring(column.filter(needs_quotes), '"', '""')
+    return pc.replace_with_mask(column, needs_quotes, pc.binary_join_element_wise(QUOTE, escaped, QUOTE, NOTHING))
