@@ -26,6 +26,8 @@ class Results:
     conflicts: pd.DataFrame
     records: dict[str, pd.DataFrame]  # by source
     warnings: list[str]
+    possible_matches: pd.DataFrame
+    best_matches: pd.DataFrame | None  # with a reference
 
 
 def match(
@@ -57,6 +59,8 @@ def match(
             raise PipelineError(_without(folder, str(error))) from None
         return Results(
             **{name: summary.published.table(name) for name in ("matches", "entities", "golden", "conflicts")},
+            possible_matches=summary.published.table("possible_matches"),
+            best_matches=summary.published.table("best_matches") if settings.get("reference") else None,
             records={source: summary.published.table(f"records/{source}") for source in tables},
             warnings=[_without(folder, warning) for warning in summary.warnings],
         )

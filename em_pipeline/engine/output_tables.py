@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from em_pipeline.engine.committing import recent
-from em_pipeline.engine.doubts import possible_matches
+from em_pipeline.engine.doubts import best_matches, possible_matches
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stages.golden import golden_records
 from em_pipeline.engine.stages.graph_model import neighbours
@@ -34,6 +34,8 @@ def output_tables(run: Run, manifest: Manifest) -> Iterator[tuple[str, Slices]]:
     yield "matches", match_slices(now, linkage.matches)
     yield "conflicts", (_with_reason(_named(now, pairs), pairs) for pairs in in_slices(linkage.conflicts))
     yield "possible_matches", in_slices(possible_matches(run, linkage.groups))
+    if run.config.matching.reference:
+        yield "best_matches", in_slices(best_matches(run, linkage))
     yield "entities", entity_slices(run, now)
     source_numbers = now.numbered.sources(now.numbers)
     for number, source in enumerate(now.numbered.layout.sources):

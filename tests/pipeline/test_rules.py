@@ -91,3 +91,39 @@ def test_an_unknown_field_is_refused(ruled):
 def test_a_malformed_rule_is_refused(ruled, matching, message):
     configure(ruled, matching=matching)
     assert message in invoke("run", "--project", ruled).output
+
+
+def test_explain_names_the_rule_that_decided(ruled_run):
+    project = Project(ruled_run[0])
+    assert (
+        project.explain("a:0", "b:0").reasons[0] == "The rule `same_if: tax_id` joins them, which outranks any score."
+    )
+    parted = project.explain("a:1", "b:1")
+    assert parted.reasons[0].startswith("The rule `must_agree: country` keeps them apart")
+    assert not any("Clustering" in reason for reason in parted.reasons)
+
+
+def test_records_are_looked_up_in_a_reference_list(tmp_path):
+    listed = [person | {"id": n} for n, person in enumerate([*EVERYONE[:80], EVERYONE[0], mistyped(EVERYONE[1], 1)])]
+    asked = [mistyped(EVERYONE[n], n, errors=1) | {"id": n} for n in range(0, 100, 2)]
+    asked += [asked[3] | {"id": "copy"}, EVERYONE[1] | {"id": "one"}]
+    for name, rows in {"register": listed, "crm": asked}.items():
+        pd.DataFrame(rows).to_csv(tmp_path / f"{name}.csv", index=False)
+    files = [tmp_path / "register.csv", tmp_path / "crm.csv"]
+    assert invoke("match", *files, "--id", "id", "--reference", "register", "--project", tmp_path).exit_code == 0
+
+    ids, best = entity_ids(tmp_path), pd.read_parquet(tmp_path / "output/best_matches.parquet")
+    assert ids["register"].is_unique
+    assert list(best) == ["source", "id", "rank", "reference_id", "score", "matched"]
+    assert best.groupby("id")["rank"].agg(list).to_dict() == {str(row["id"]): [1, 2, 3] for row in asked}
+    assert best.groupby("id")["score"].is_monotonic_decreasing.all()
+    together = ids["crm"][best["id"]].to_numpy() == ids["register"][best["reference_id"]].to_numpy()
+    assert best["matched"].tolist() == together.tolist()
+    expected = {str(n): str(n) for n in range(0, 80, 2)} | {"copy": "6", "one": "1"}
+    assert best[best["matched"]].set_index("id")["reference_id"].to_dict() == expected
+
+    project = Project(tmp_path)
+    assert "two records of the reference" in project.explain("register:0", "register:80").reasons[0]
+    assert project.lookup(EVERYONE[3])[["source", "id"]].to_numpy().tolist() == [["register", "3"]]
+    project.rename_source("register", "list")
+    assert project.config.matching.reference == "list"

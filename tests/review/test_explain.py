@@ -1,3 +1,4 @@
+import re
 import string
 from dataclasses import replace
 
@@ -8,13 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from em_pipeline import Project
-from em_pipeline.core.pairs import keys_of
+from em_pipeline.candidates.search import similarities
+from em_pipeline.core.pairs import ends, keys_of
 from em_pipeline.engine.findings import findings_of
 from em_pipeline.engine.stages.matching import candidate_pairs, serialized_records
 from em_pipeline.entities.linking import link
 from em_pipeline.explaining.columns import ColumnEvidence
 from em_pipeline.explaining.differences import marked
 from em_pipeline.explaining.explanation import Explainer
+from em_pipeline.explaining.terms import score_terms
+from em_pipeline.scoring.scorer import score_pairs
 from em_pipeline.store.answers import Answer
 from tests.projects import configure, invoke, read
 from tests.review.support import ODD_COLUMN, PAIR, session_of
@@ -196,3 +200,31 @@ def test_only_what_differs_is_marked(value, other, kind, expected):
 def test_marking_never_changes_a_value(value, other, kind):
     assert "".join(piece.text for piece in marked(value, other, kind)) == value
     assert not any(piece.differs for piece in marked(value, value, kind))
+
+
+def test_the_terms_add_up_to_the_score_and_blame_the_fields_that_differ(published):
+    findings = findings_of(published)
+    explainer, scores, threshold = Explainer(findings), findings.scores, findings.threshold.value
+    sample = [
+        scores[scores["score"] < threshold].nlargest(8, "score"),
+        scores[scores["score"].between(0.9, 0.9999)][:8],
+    ]
+    by_likeness = {"equal": [], "different": []}
+    for left, right in pd.concat(sample)[["left", "right"]].to_numpy():
+        explanation = explainer.explain(findings.key(left), findings.key(right), [])
+        terms = {term.name: term.value for term in explanation.terms}
+        assert sum(terms.values()) == pytest.approx(explanation.score)
+        printed = re.findall(r"^  ([-+=])(\d\.\d+)", str(explanation), re.MULTILINE)
+        assert sum(float(sign + figure) for sign, figure in printed[:-1]) == pytest.approx(float(printed[-1][1]))
+        for column in explanation.columns:
+            by_likeness.get(column.likeness, []).append(terms.get(column.name))
+    assert np.mean(by_likeness["different"]) < 0 < np.mean(by_likeness["equal"])
+
+
+def test_a_pair_without_rivals_is_explained_by_its_fields_alone(published):
+    findings = findings_of(published)
+    left, right = findings.scores[findings.scores["score"] < 0.5].nlargest(1, "score")[["left", "right"]].to_numpy()[0]
+    pair = pd.DataFrame({"left": [left], "right": [right], "found": True})
+    pair = pair.assign(**similarities(findings.serialized.terms, *ends(pair)))
+    (alone,) = score_pairs(findings.scorer, findings.serialized, None, pair, findings.labels[:0])["score"]
+    assert score_terms(findings, left, right, alone)[-1].value == pytest.approx(0, abs=1e-3)

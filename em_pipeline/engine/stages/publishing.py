@@ -8,6 +8,7 @@ from em_pipeline.core.rules import require
 from em_pipeline.engine.accounting import next_account, repeats_old_news
 from em_pipeline.engine.committing import commit, has_new_results, has_unwritten_results, is_new, next_manifest
 from em_pipeline.engine.output_tables import expected_rows, output_tables
+from em_pipeline.engine.placeholders import placeholder_warnings
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Result, stage
 from em_pipeline.engine.stages.golden import golden_records
@@ -116,7 +117,7 @@ def _write_report(run: Run, manifest: Manifest, account: Account, folder: Path) 
         run=manifest.origin,
         time=manifest.time,
         threshold=made.threshold,
-        warnings=[problem.replace(f"{run.project.folder}/", "") for problem in problems],
+        warnings=[problem.replace(f"{run.project.folder}/", "") for problem in problems] + placeholder_warnings(run),
         accuracy=made.accuracy,
         changes=None if counted is None else Changes.of(counted, made.counts, account.since, account.time),
     )
