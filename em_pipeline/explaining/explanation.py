@@ -170,7 +170,9 @@ class Explainer:
         if label is not None:
             return
         would_join = copies or findings.same_if(left, right) or (score is not None and score >= threshold)
-        if not together and would_join and not parting_rule(findings, left, right):
+        if not together and (parting := parting_rule(findings, left, right)):
+            yield parting
+        elif not together and would_join:
             yield self._why_kept_apart(left, right)
         in_doubt = not together or (score is not None and score < _BEYOND_DOUBT)
         if in_doubt and not findings.scorer.by_cosine:  # a cosine owes nothing to rivals
@@ -180,7 +182,7 @@ class Explainer:
     def _why_unscored(self, left: int, right: int) -> str:
         findings, serialized = self._findings, self._findings.serialized
         if {findings.key(left).source, findings.key(right).source} == {findings.settings.reference}:
-            return "They have no score."
+            return "They were never a candidate pair: both are in the reference."
         if not serialized.compared[*serialized.source_numbers[[left, right]]]:
             return (
                 f"They were never a candidate pair: records of {findings.key(left).source} are compared only with "

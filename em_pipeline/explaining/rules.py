@@ -11,6 +11,7 @@ _LISTED = "They are listed in conflicts.csv."
 
 
 def rule_reasons(findings: Findings, left: int, right: int) -> Iterator[str]:
+    """The rule that joins the two, and those that were outranked."""
     together, joining = findings.groups[left] == findings.groups[right], findings.same_if(left, right)
     if joining and together:
         yield f"The rule `{joining}` joins them, which outranks any score."
@@ -19,8 +20,6 @@ def rule_reasons(findings: Findings, left: int, right: int) -> Iterator[str]:
     for agreement in findings.agreements:
         if together and agreement.forbids(np.array([left]), np.array([right]))[0]:
             yield f"The rule `{agreement.reason}` would part them, but {_what_joins(findings, agreement, left)}."
-    if not together and (parting := parting_rule(findings, left, right)):
-        yield parting
 
 
 def parting_rule(findings: Findings, left: int, right: int) -> str | None:

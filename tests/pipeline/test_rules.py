@@ -99,7 +99,7 @@ def test_explain_names_the_rule_that_decided(ruled_run):
         project.explain("a:0", "b:0").reasons[0] == "The rule `same_if: tax_id` joins them, which outranks any score."
     )
     parted = project.explain("a:1", "b:1")
-    assert parted.reasons[0].startswith("The rule `must_agree: country` keeps them apart")
+    assert parted.reasons[1].startswith("The rule `must_agree: country` keeps them apart")
     assert not any("Clustering" in reason for reason in parted.reasons)
 
 
@@ -123,7 +123,7 @@ def test_records_are_looked_up_in_a_reference_list(tmp_path):
     assert best[best["matched"]].set_index("id")["reference_id"].to_dict() == expected
 
     project = Project(tmp_path)
-    assert "two records of the reference" in project.explain("register:0", "register:80").reasons[0]
+    assert "two records of the reference" in project.explain("register:0", "register:80").reasons[1]
     assert project.lookup(EVERYONE[3])[["source", "id"]].to_numpy().tolist() == [["register", "3"]]
     project.rename_source("register", "list")
     assert project.config.matching.reference == "list"
