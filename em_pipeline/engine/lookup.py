@@ -1,26 +1,29 @@
 """The entities that one record would join: the resolver's proposal for it, which is then discarded."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.core.errors import PipelineError, suggestion
 from em_pipeline.engine.published import Published
 from em_pipeline.engine.state import PublishedState
 from em_pipeline.entities.rule_values import rule_values_of_one
 from em_pipeline.reading.tables import text_table
-from em_pipeline.records.serialized import serialize_one
+from em_pipeline.records.serialized import serialize_one, with_quantities
 from em_pipeline.resolving.excerpt import Excerpt
 from em_pipeline.resolving.methods import method_of
 from em_pipeline.resolving.numbered import Arrivals
 from em_pipeline.resolving.proposal import Proposal, State
-from em_pipeline.resolving.prospects import matched_records, possible_records, scored_records
+from em_pipeline.resolving.prospects import are_entangled, matched_records, possible_records
+from em_pipeline.store.keyed_table import Rows, concatenated, taken
 
 LAST_ID = "\U0010ffff"  # so that the record never takes the place of the first of its exact copies
 
 Cells = dict[str, dict[str, str]]  # by source and column
+Prospects = Callable[[Proposal, MatchingSettings], pd.DataFrame]
 
 
 class Lookup:
@@ -43,47 +46,71 @@ class Lookup:
 
     def entities(self, record: Mapping[str, object]) -> pd.DataFrame:
         """entity_id, score, source and id."""
-        return self._closest([matched_records(proposal, self._settings) for proposal in self._proposals(record)])
+        return self.each([record])[0][0]
 
     def entities_and_possible(self, record: Mapping[str, object]) -> tuple[pd.DataFrame, pd.DataFrame]:
         """As `entities`; and likewise, with a `reason`, those near the threshold or held apart by a rule."""
-        proposals = self._proposals(record)
-        joined = self._closest([matched_records(proposal, self._settings) for proposal in proposals])
-        possible = self._closest([possible_records(proposal, self._settings) for proposal in proposals])
-        return joined, possible[~possible["entity_id"].isin(joined["entity_id"])].reset_index(drop=True)
+        joined, possible = self.each([record], possible_records)[0]
+        return joined, possible
 
-    def entities_and_nearest(self, record: Mapping[str, object]) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """As `entities`; and likewise the others that it was compared with, however low their scores."""
-        proposals = self._proposals(record)
-        joined = self._closest([matched_records(proposal, self._settings) for proposal in proposals])
-        nearest = self._closest(list(map(scored_records, proposals)))
-        return joined, nearest[~nearest["entity_id"].isin(joined["entity_id"])].reset_index(drop=True)
+    def each(self, records: Sequence[Mapping[str, object]], *others: Prospects) -> list[list[pd.DataFrame]]:
+        """For each record its `entities`, and a table of the further ones that each of `others` finds.
+
+        The records share their proposals, whose cost is mostly fixed. One that may have met another is asked again."""
+        cells, finders = list(map(self._placed, records)), [matched_records, *others]
+        found: list[list[Rows]] = [[] for _ in finders]
+        entangled = set[int]()
+        for askers, proposal in self._proposals(cells):
+            entangled.update(askers[are_entangled(proposal)].tolist())
+            for parts, find in zip(found, finders, strict=True):
+                rows = {name: column.to_numpy() for name, column in find(proposal, self._settings).items()}
+                asking = askers[rows.pop("arrival") - len(self._state.records)]
+                parts.append(rows | {"asker": asking})
+        tables = list(map(concatenated, found))
+        return [
+            self.each([record], *others)[0] if asker in entangled else self._answer(tables, asker)
+            for asker, record in enumerate(records)
+        ]
 
     def record(self, source: str, id: str) -> pd.Series:
         records = self._state.records
         numbers = records.numbers_of(pd.DataFrame({"source": [source], "id": [id]}, dtype="str"))
         return Excerpt(records, numbers, among=None).records.tables[source].iloc[0]
 
-    def _proposals(self, record: Mapping[str, object]) -> list[Proposal]:
-        state, cells = self._state, self._placed(record)
-        row = serialize_one(cells, state.records.layout)
-        given = dict.fromkeys(state.records.given.names, pa.array([""], pa.large_string()))
-        given |= {"id": pa.array([LAST_ID], pa.large_string()), "key_hash": np.zeros(1, np.uint64)}
-        values, nobody = rule_values_of_one(self._rulebook, cells) if self._rulebook else None, np.empty(0, np.int64)
-        posed = [Arrivals(row | {"source": np.array([source])}, given) for source in self._poses(cells)]
-        return [Proposal(state, self._method, one, nobody, lambda _: state.labels, rule_values=values) for one in posed]
+    def _proposals(self, cells: list[Cells]) -> Iterator[tuple[np.ndarray, Proposal]]:
+        """One for each source that some are tried as records of, with their places in `cells`."""
+        state, names, nobody = self._state, self._state.records.compared.names, np.empty(0, np.int64)
+        rows = [with_quantities(serialize_one(one, state.records.layout), names) for one in cells]
+        poses = list(map(self._poses, cells))
+        for source in set().union(*poses):
+            askers = np.flatnonzero([source in own for own in poses])
+            compared = concatenated([rows[asker] for asker in askers]) | {"source": np.full(len(askers), source)}
+            given = dict.fromkeys(state.records.given.names, pa.array([""] * len(askers), pa.large_string()))
+            ids = pa.array([f"{LAST_ID}{asker:09}" for asker in askers], pa.large_string())
+            arrivals = Arrivals(compared, given | {"id": ids, "key_hash": np.zeros(len(askers), np.uint64)})
+            values = self._rule_values([cells[asker] for asker in askers])
+            yield askers, Proposal(state, self._method, arrivals, nobody, lambda _: state.labels, rule_values=values)
 
-    def _closest(self, found: list[pd.DataFrame]) -> pd.DataFrame:
-        """Each entity's best record, from tables of `number` and `score`."""
-        columns = {name: np.concatenate([part[name].to_numpy() for part in found]) for name in found[0]}
-        numbers, scores = columns.pop("number"), columns.pop("score").astype(float)
-        order = np.lexsort((numbers, -scores))
-        entity_ids = self._state.entities.of(numbers[order])
-        first = np.sort(np.unique(entity_ids, return_index=True)[1])
-        best = order[first]
-        keys = Excerpt(self._state.records, numbers[best], among=None).keys
-        others = {name: column[best] for name, column in columns.items()}
-        return pd.DataFrame({"entity_id": entity_ids[first], "score": scores[best], **keys, **others})
+    def _rule_values(self, cells: list[Cells]) -> pd.DataFrame | None:
+        if not self._rulebook:
+            return None
+        return pd.concat(rule_values_of_one(self._rulebook, one).assign(record=n) for n, one in enumerate(cells))
+
+    def _answer(self, tables: list[Rows], asker: int) -> list[pd.DataFrame]:
+        """Each entity's best record, in the first of the tables that has the entity."""
+        answer, listed = [], np.empty(0, np.int64)
+        for table in tables:
+            rows = taken(table, np.flatnonzero(table["asker"] == asker))
+            numbers, scores, _ = rows.pop("number"), rows.pop("score").astype(float), rows.pop("asker")
+            order = np.lexsort((numbers, -scores))
+            entity_ids = self._state.entities.of(numbers[order])
+            first = np.sort(np.unique(entity_ids, return_index=True)[1])
+            first = first[~np.isin(entity_ids[first], listed)]
+            best, listed = order[first], np.append(listed, entity_ids)
+            keys = Excerpt(self._state.records, numbers[best], among=None).keys
+            columns = {"entity_id": entity_ids[first], "score": scores[best], **keys, **taken(rows, best)}
+            answer.append(pd.DataFrame(columns))
+        return answer
 
     def _poses(self, cells: Cells) -> set[int]:
         """The sources that it is tried as a record of, so that it meets them all. First choice is the one it fits."""

@@ -1,5 +1,6 @@
 from collections import Counter
 
+import pandas as pd
 import pytest
 
 from em_pipeline import Project
@@ -59,3 +60,11 @@ def test_neither_a_relative_nor_a_namesake_joins_a_person(folder):
         }
         attached.update(kind for kind, record in arrivals.items() if len(project.lookup(record)))
     assert attached == {"the same person, moved": 20}
+
+
+def test_records_that_are_looked_up_together_get_the_answers_that_they_would_alone(folder):
+    finder, rows = Project(folder).finder(), read(folder / "shop.csv")[:5].to_dict("records")
+    stranger = {"name": "Quentin Xylander", "address": "1 Nowhere Crescent"}
+    records = [*rows, rows[0] | {"town": ""}, stranger, stranger]
+    for record, (together,) in zip(records, finder.each(records), strict=True):
+        pd.testing.assert_frame_equal(together, finder.entities(record), atol=0.01)
