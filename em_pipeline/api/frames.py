@@ -1,5 +1,6 @@
 """Matching frames: a project in a temporary folder, run through the same assets as any other."""
 
+import json
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +15,9 @@ from em_pipeline.config.writing import write_config
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.quality.checks import id_advice
 from em_pipeline.reading.frames import Frame, read_frame
+from em_pipeline.reporting.summary import SUMMARY_FILE
+
+_TABLES = ("matches", "entities", "golden", "golden_sources", "conflicts", "possible_matches")
 
 
 @dataclass(frozen=True)
@@ -26,43 +30,48 @@ class Results:
     conflicts: pd.DataFrame
     records: dict[str, pd.DataFrame]  # by source
     warnings: list[str]
+    golden_sources: pd.DataFrame
     possible_matches: pd.DataFrame
-    best_matches: pd.DataFrame | None  # with a reference
+    best_matches: pd.DataFrame | None  # with a `reference`
+    summary: dict[str, Any]  # summary.json
 
 
 def match(
     *frames: Frame | Mapping[str, Frame],
     labels: Frame | None = None,
     id: str | Mapping[str, str] | None = None,
+    golden: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> Results:
     """Deduplicates one frame, or links several. They may be pandas, polars or pyarrow tables; the results are pandas.
 
     The sources are named table1, table2 and so on, unless the frames come in a dict. `id` names the id column, for all
-    sources or for each. `settings` are the keys of `matching` in pipeline.yaml.
+    sources or for each. `golden` is that section of pipeline.yaml, and `settings` are the keys of `matching`.
     """
     tables = _named(frames)
     ids = dict(id) if isinstance(id, Mapping) else dict.fromkeys(tables, id)
     if unknown := sorted(ids.keys() - tables.keys()):
         raise PipelineError(f"`id` names the source {unknown[0]!r}. The sources are: {', '.join(tables)}.")
-    parse_config({"sources": dict.fromkeys(tables, ""), "matching": settings}, "match()")
+    sections = {"sources": dict.fromkeys(tables, ""), "matching": settings, "golden": golden or {}}
+    merging = parse_config(sections, "match()").golden.model_dump(exclude_defaults=True)
     with tempfile.TemporaryDirectory(prefix="em-pipeline-") as name:
         folder = Path(name).resolve()
         (folder / "sources").mkdir()
         files = [_saved(table, folder / "sources" / f"{source}.parquet") for source, table in tables.items()]
         label_files = [] if labels is None else [_saved(labels, folder / "labels.parquet")]
-        write_config(folder, files, [ids.get(source) for source in tables], label_files, settings)
+        write_config(folder, files, [ids.get(source) for source in tables], label_files, settings, golden=merging)
         try:
             with id_advice("with `id`"):
                 summary = Project(folder).run()
         except PipelineError as error:
             raise PipelineError(_without(folder, str(error))) from None
+        published, warnings = summary.published, [_without(folder, warning) for warning in summary.warnings]
         return Results(
-            **{name: summary.published.table(name) for name in ("matches", "entities", "golden", "conflicts")},
-            possible_matches=summary.published.table("possible_matches"),
-            best_matches=summary.published.table("best_matches") if settings.get("reference") else None,
-            records={source: summary.published.table(f"records/{source}") for source in tables},
-            warnings=[_without(folder, warning) for warning in summary.warnings],
+            **{name: published.table(name) for name in _TABLES},
+            best_matches=published.table("best_matches") if settings.get("reference") else None,
+            records={source: published.table(f"records/{source}") for source in tables},
+            warnings=warnings,
+            summary=json.loads((published.folder / SUMMARY_FILE).read_bytes()) | {"warnings": warnings},
         )
 
 

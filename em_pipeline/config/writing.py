@@ -29,6 +29,7 @@ def write_config(
     labels: Sequence[Path],
     matching: Mapping[str, Any],
     accept: bool = False,
+    golden: Mapping[str, Any] | None = None,
 ) -> None:
     """`ids` has each file's id column, and `matching` the settings that differ from the defaults."""
     published = Store(folder).manifest()
@@ -42,6 +43,7 @@ def write_config(
         "sources": sources,
         "labels": [_relative(file, folder) for file in labels],
         "matching": dict(matching),
+        **({"golden": dict(golden)} if golden else {}),
     }
     for key in ("encoder", "prior"):
         if key in matching and Path(matching[key]).is_dir():
@@ -95,6 +97,8 @@ def _render(content: Mapping[str, Any]) -> str:
         text.write(f"# {comment}\n")
         yaml.dump({key: SCHEDULE if key == "schedule" else content.get(key) or None}, text)
         text.write("\n")
+    if "golden" in content:
+        yaml.dump({"golden": content["golden"]}, text)
     return text.getvalue().rstrip() + "\n"
 
 

@@ -1,4 +1,4 @@
-"""What summary.json holds, which is also the top of the report. It has no record's values."""
+"""What summary.json holds, which is also the top of the report."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from em_pipeline.entities.ids import CHANGES
 from em_pipeline.store.accuracy import MeasuredAccuracy
 
+SUMMARY_FILE = "summary.json"
 UNCOMPARED = "uncompared"  # among the counts of changes: the old matches had left the cache
 
 

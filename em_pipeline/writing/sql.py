@@ -16,6 +16,7 @@ import sqlalchemy as sa
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.reading.database import transaction
 from em_pipeline.writing.delimited import csv_lines, text_batches
+from em_pipeline.writing.slices import in_slices
 from em_pipeline.writing.sql_columns import name_key, short_name, storable
 
 REGISTER = "em_pipeline_tables"  # the tables that were made here: no other is ever overwritten
@@ -128,8 +129,9 @@ def _fill(connection: sa.Connection, table: sa.Table, frame: pd.DataFrame) -> No
     if connection.dialect.driver == "psycopg2":
         _copy(connection, table, frame)
     elif len(frame):
-        values = frame.astype(object).where(frame.notna() & (frame != ""), None)
-        connection.execute(table.insert(), values.set_axis(table.c.keys(), axis="columns").to_dict("records"))
+        for part in in_slices(frame):  # a row as Python objects takes many times its size
+            values = part.astype(object).where(part.notna() & (part != ""), None)
+            connection.execute(table.insert(), values.set_axis(table.c.keys(), axis="columns").to_dict("records"))
 
 
 def _copy(connection: sa.Connection, table: sa.Table, frame: pd.DataFrame) -> None:

@@ -17,7 +17,7 @@ from em_pipeline.engine.stages.reporting import FILE_NAME, report
 from em_pipeline.engine.stages.resolution import entities, match_relation
 from em_pipeline.quality.results import TABLES_COMPLETE, check_tables
 from em_pipeline.reporting.report import render_report
-from em_pipeline.reporting.summary import Changes, Summary
+from em_pipeline.reporting.summary import SUMMARY_FILE, Changes, Summary
 from em_pipeline.store.files import digest, link_files, replace_file
 from em_pipeline.store.manifest import Account, Manifest
 from em_pipeline.store.privacy import create_like_the_store
@@ -121,5 +121,5 @@ def _write_report(run: Run, manifest: Manifest, account: Account, folder: Path) 
         accuracy=made.accuracy,
         changes=None if counted is None else Changes.of(counted, made.counts, account.since, account.time),
     )
-    (folder / "summary.json").write_text(summary.model_dump_json(indent=2) + "\n", "utf-8")
+    (folder / SUMMARY_FILE).write_text(summary.model_dump_json(indent=2) + "\n", "utf-8")
     (folder / FILE_NAME).write_text(render_report(summary, made.details, has_changes=bool(counted)), "utf-8")

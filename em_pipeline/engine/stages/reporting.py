@@ -7,7 +7,7 @@ from em_pipeline.engine.accuracy import measured_accuracy
 from em_pipeline.engine.findings import findings_of
 from em_pipeline.engine.formats import stored
 from em_pipeline.engine.run import Run
-from em_pipeline.engine.stage import Result, stage
+from em_pipeline.engine.stage import Result, Stage, stage
 from em_pipeline.engine.stages.golden import golden_records
 from em_pipeline.engine.stages.inputs import labels, records
 from em_pipeline.engine.stages.matching import pair_scores, serialized_records, tuned_threshold
@@ -22,6 +22,7 @@ from em_pipeline.resolving.excerpt import Excerpt
 from em_pipeline.store.accuracy import MeasuredAccuracy
 
 FILE_NAME = "report.html"
+MATCHING: list[Stage] = [records, labels, serialized_records, pair_scores, tuned_threshold]
 
 
 def _accuracy(run: Run) -> MeasuredAccuracy | None:
@@ -33,16 +34,7 @@ def _accuracy(run: Run) -> MeasuredAccuracy | None:
     kinds={"html"},
     format=stored(Report),
     version="4",
-    inputs=[
-        records,
-        labels,
-        serialized_records,
-        pair_scores,
-        tuned_threshold,
-        match_relation,
-        entities,
-        golden_records,
-    ],
+    inputs=[*MATCHING, match_relation, entities, golden_records],
     depends_on=lambda run: (accuracy := _accuracy(run)) and accuracy.model_dump(mode="json"),
     rules=PAGE_RULES,
     output_file=FILE_NAME,
