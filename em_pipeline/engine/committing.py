@@ -22,7 +22,7 @@ from em_pipeline.store.manifest import Manifest, Output
 
 CHANGES_KEPT = timedelta(days=366)
 REPORT = "report"
-TOTALS = {
+TOTALS: dict[str, tuple[Stage, str]] = {
     "records": (entities, "rows"),
     "matching pairs": (match_relation, "rows"),
     "entities": (entities, "entities"),

@@ -26,7 +26,7 @@ def without_placeholders(records: Records, serialized: Serialized) -> Records:
     tables = {}
     for start, (source, table) in zip(records.starts, records.tables.items(), strict=False):
         cells = {name: arrow_strings(table[name]) for name in table.columns}
-        blank = {}
+        blank: dict[str, Mask] = {}
         for field in serialized.schema.fields:
             if source in field.readings:
                 has_parts = [serialized.has_value(part) for part in serialized.schema.parts_of(field)]

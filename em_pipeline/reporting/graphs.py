@@ -58,7 +58,7 @@ class EntityGraph:
 def _around_the_first_link(tree: pd.DataFrame, count: int) -> list[int]:
     """The records on one side of it, then those on the other, then any that are joined without a match."""
     rest = coo_array((np.ones(len(tree[1:])), ends(tree[1:])), shape=(count, count))
-    starts = np.concatenate(ends(tree[:1])) if len(tree) else []
+    starts = np.concatenate(ends(tree[:1]))
     sides = [breadth_first_order(rest, start, directed=False, return_predecessors=False).tolist() for start in starts]
     smaller, larger = sorted(sides, key=len) or ([], [])
     return list(dict.fromkeys([*reversed(smaller[: MOST_NODES // 2]), *larger, *range(count)]))[:MOST_NODES]
