@@ -53,7 +53,7 @@ def match(
     if unknown := sorted(ids.keys() - tables.keys()):
         raise PipelineError(f"`id` names the source {unknown[0]!r}. The sources are: {', '.join(tables)}.")
     sections = {"sources": dict.fromkeys(tables, ""), "matching": settings, "golden": golden or {}}
-    merging = parse_config(sections, "match()").golden.model_dump(exclude_defaults=True)
+    merging = parse_config(sections, "match()").golden.model_dump(exclude_unset=True)
     with tempfile.TemporaryDirectory(prefix="em-pipeline-") as name:
         folder = Path(name).resolve()
         (folder / "sources").mkdir()

@@ -1,8 +1,8 @@
 """The `golden` section of pipeline.yaml."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from em_pipeline.config.section import Section
 
@@ -20,6 +20,13 @@ class GoldenSettings(Section):
     # Best first. Sources that are not listed come last.
     preferred_sources: list[str] = Field(default_factory=list)
 
+    @field_validator("together", mode="before")
+    @classmethod
+    def _is_a_list_of_lists(cls, groups: Any) -> Any:
+        if not isinstance(groups, list | tuple) or any(isinstance(group, str) for group in groups):
+            raise ValueError("give a list of lists, as in [[street, city, postcode]]")
+        return groups
+
     @model_validator(mode="after")
     def _rules_have_what_they_need(self) -> Self:
         used = {self.default, *self.rules.values()}
@@ -28,3 +35,10 @@ class GoldenSettings(Section):
         if "preferred_source" in used and not self.preferred_sources:
             raise ValueError("the rule preferred_source needs preferred_sources, a list of sources with the best first")
         return self
+
+    def trusting(self, reference: str | None) -> Self:
+        """A reference list is clean, so its values win unless these settings say otherwise."""
+        if reference is None:
+            return self
+        preferring = {"default": "preferred_source", "preferred_sources": [reference]}
+        return self.model_copy(update={key: preferring[key] for key in preferring.keys() - self.model_fields_set})

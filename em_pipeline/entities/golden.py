@@ -40,14 +40,19 @@ class GoldenPlan(BaseModel):
 
     groups: list[tuple[list[str], Rule]]
     address_lines: list[str]
+    preferred_sources: list[str]
     date_formats: DateFormats
 
     @classmethod
     def of(cls, records: Records, layout: Layout, settings: GoldenSettings) -> Self:
         columns = golden_columns(layout.columns, layout.fields)
         addresses = Addresses(records, columns)
-        groups = column_groups(columns, addresses.groups(), settings)
-        return cls(groups=groups, address_lines=addresses.lines, date_formats=date_formats(records, columns, settings))
+        return cls(
+            groups=column_groups(columns, addresses.groups(), settings),
+            address_lines=addresses.lines,
+            preferred_sources=settings.preferred_sources,
+            date_formats=date_formats(records, columns, settings),
+        )
 
 
 class Merged(NamedTuple):
@@ -60,7 +65,7 @@ def golden_records(
 ) -> Merged:
     columns = golden_columns(serialized.layout.columns, serialized.schema)
     ids, entities, sizes = np.unique(entity_ids, return_inverse=True, return_counts=True)
-    merits = merits_of_records(records, columns, settings, plan.date_formats)
+    merits = merits_of_records(records, columns, settings, plan.preferred_sources, plan.date_formats)
     records = without_placeholders(records, serialized)
     values, gave = {}, {name: np.zeros(len(records), bool) for name in columns}
     for names, rule in plan.groups:

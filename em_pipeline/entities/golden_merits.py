@@ -18,12 +18,12 @@ Merit = NDArray[np.float64]  # higher is better
 
 
 def merits_of_records(
-    records: Records, columns: Columns, settings: GoldenSettings, formats: DateFormats
+    records: Records, columns: Columns, settings: GoldenSettings, preferred_sources: list[str], formats: DateFormats
 ) -> dict[Rule, Merit]:
     """For each rule that the settings make possible."""
     merits: dict[Rule, Merit] = {}
-    if settings.preferred_sources:
-        merits["preferred_source"] = _preference(records, settings.preferred_sources)
+    if preferred_sources:
+        merits["preferred_source"] = _preference(records, preferred_sources)
     if settings.date_column is not None:
         merits["newest"] = _recency(records, _dated(columns, settings), formats)
     return merits

@@ -71,6 +71,11 @@ def test_rules(options, name):
     assert only_row(RECORDS, FIELDS, **options)[0] == name
 
 
+@pytest.mark.parametrize(("options", "name"), [({}, "Bobby"), ({"default": "most_common"}, "Rob")])
+def test_a_reference_list_wins_unless_the_settings_say_otherwise(options, name):
+    assert only_row(RECORDS, FIELDS, **GoldenSettings(**options).trusting("shop").model_dump())[0] == name
+
+
 def test_all_names_one_giver_for_each_value():
     records = records_of(crm={"email": ["b@x.org", "n/a", "a@x.org", "a@x.org", "", "c@x.org"]})
     table, gave = merged(records, [1, 1, 1, 1, 2, 3], rules={"email": "all"})
@@ -194,6 +199,7 @@ def test_every_column_is_carried_whatever_its_name():
         ({"rules": {"nmae": "longest"}}, "golden.rules: there is no column 'nmae'. The columns are: name, seen"),
         ({"preferred_sources": ["erp"]}, "there is no source 'erp'"),
         ({"date_column": "name"}, "'name' of crm holds no dates"),
+        ({"together": ["name", "seen"]}, "give a list of lists"),
         ({"together": [["name", "sene"]]}, "golden.together: there is no column 'sene'"),
         ({"together": [["name", "seen"], ["customer"]]}, "'name' is in two lists"),
         ({"together": [["name", "seen"]], "rules": {"name": "all"}}, "cannot give them all"),

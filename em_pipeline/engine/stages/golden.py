@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from em_pipeline.config.golden import GoldenSettings
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Result, table_facts
 from em_pipeline.engine.stages.inputs import records
@@ -13,16 +14,20 @@ from em_pipeline.quality.results import ONE_ROW_AN_ENTITY, check_golden
 from em_pipeline.resolving.golden_table import Golden
 
 
+def _settings(run: Run) -> GoldenSettings:
+    return run.config.golden.trusting(run.config.matching.reference)
+
+
 @results_stage(
     format=FORMATS["golden_records"],
     inputs=[records, serialized_records, entities],
-    depends_on=lambda run: run.config.golden.model_dump(mode="json"),
-    version="3",
+    depends_on=lambda run: _settings(run).model_dump(mode="json"),
+    version="4",
     rules=[ONE_ROW_AN_ENTITY],
 )
 def golden_records(run: Run) -> Result[Golden]:
     """One row an entity, with the best value that its records have for each column."""
-    settings = run.config.golden
+    settings = _settings(run)
     if run.before and run.builds_on(golden_records):
         proposed, facts = run.once(proposal), run.before.facts(golden_records)
         golden = proposed.golden(settings)
