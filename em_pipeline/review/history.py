@@ -38,7 +38,7 @@ def listed(standing: Standing, count: int) -> dict[str, Any]:
 
 def _row(standing: Standing, answers: list[Answer], counts: bool) -> dict[str, Any]:
     first, pairs = answers[0], standing.findings.answered(answers)
-    is_waiting = np.isin(keys_of(pairs), keys_of(standing.said.waiting)).any() and first.label != "unsure"
+    is_waiting = np.isin(keys_of(pairs), standing.waiting).any() and first.label != "unsure"
     if not counts:
         state = "withdrawn" if answers[-1].withdrawn else "replaced"
     elif pairs.empty:

@@ -65,7 +65,7 @@ class Session:
             "same": int(same.sum()),
             "different": int((~same).sum()),
             "unsure": len(unsure),
-            "waiting": len(said.waiting),
+            "waiting": len(self._standing.waiting),
             "is_running": is_running,
             "run_error": self._runner.error,
         }
@@ -115,7 +115,8 @@ class Session:
                 "Taking this back would bring back an earlier answer that later ones contradict. Change it instead."
             )
         self._answers.withdraw(answers)
-        return self.question(None if answers[0].regrouping else answers[0].keys)
+        left, right = answers[0].keys
+        return self.question(None if answers[0].regrouping else (Key(*left), Key(*right)))
 
     @validate_call
     def restore(self, step: str, corrections: Sequence[Verdict] = ()) -> Json:
@@ -159,13 +160,10 @@ class Session:
         return self.progress()
 
     def _load(self) -> None:
-        generation, findings, manifest = (
-            self._project.generation,
-            self._project.findings(),
-            self._project.store.manifest(),
-        )
+        generation = self._project.generation  # first, so that a run which ends meanwhile is noticed next time
+        findings, manifest = self._project.findings(), self._project.store.manifest()
         assert manifest
-        self._standing = Standing(findings, manifest.next_entity_id, self._answers.history())
+        self._standing = Standing(findings, manifest, self._answers.history())
         self._search, self._explainer = Search(findings), Explainer(findings)
         self._generation = generation
 

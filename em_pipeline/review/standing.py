@@ -6,18 +6,19 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from em_pipeline.core.pairs import Positions, keys_of
+from em_pipeline.core.pairs import Positions, distinct, keys_of
 from em_pipeline.entities.ids import assign_ids
 from em_pipeline.entities.linking import Linkage
 from em_pipeline.explaining.findings import Findings
 from em_pipeline.review.questions import Said
 from em_pipeline.store.answers import Answer
+from em_pipeline.store.manifest import Manifest
 
 
 @dataclass(frozen=True)
 class Standing:
     findings: Findings
-    next_entity_id: int
+    manifest: Manifest
     history: list[Answer]  # the withdrawn ones too
 
     @cached_property
@@ -27,6 +28,18 @@ class Standing:
     @cached_property
     def said(self) -> Said:
         return Said.of(self.findings, self.answers)
+
+    @cached_property
+    def waiting(self) -> Positions:
+        """The keys of the pairs whose label output/ does not have yet."""
+        waiting, labels = keys_of(self.said.waiting), self.findings.labels
+        published = self.manifest.stages["labels"].facts
+        if (published["rows"], published["matches"]) == (len(labels), labels["same"].sum()):
+            return waiting
+        # The findings were rebuilt for a lost or outdated cache, and so have answers that were never published.
+        decided = (answer for answer in self.history if answer.label != "unsure")
+        newer = [answer for answer in decided if (answer.withdrawn or answer.time).astimezone() > self.manifest.time]
+        return distinct(np.append(waiting, keys_of(self.findings.answered(newer))))
 
     @cached_property
     def _linkage(self) -> Linkage:
@@ -47,7 +60,7 @@ class Standing:
         if self.said.waiting.empty:
             return published
         now, before = keys.assign(group=self.groups), keys.assign(entity_id=published)
-        return assign_ids(now, before, self.next_entity_id).entity_ids
+        return assign_ids(now, before, self.manifest.next_entity_id).entity_ids
 
     @cached_property
     def sizes(self) -> Positions:

@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import networkx as nx
@@ -42,6 +43,12 @@ def test_a_new_sitting_goes_on_where_the_last_one_stopped(awkward):
     resumed = session_of(awkward).question()
     assert pair_of(resumed["question"]) == pair_of(last["question"]) not in [pair_of(s["question"]) for s in earlier]
     assert (resumed["unsure"], resumed["waiting"]) == (5, 0)
+
+
+def test_answers_still_wait_for_a_run_when_the_cache_is_rebuilt(awkward):
+    answer_all(session_of(awkward), lambda pair: "same", 2)
+    shutil.rmtree(awkward / ".cache")
+    assert session_of(awkward).progress()["waiting"] == 2
 
 
 def test_an_empty_pool_is_filled_again_until_nothing_is_left(awkward, monkeypatch):
