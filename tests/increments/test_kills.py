@@ -13,7 +13,8 @@ from em_pipeline.resources.instance import open_instance
 from tests.increments.arriving import person, states, write
 from tests.projects import contents, read
 
-# Applies a file in a fork for each place, which kills itself just before it renames or removes something there.
+# Applies a file in a fork for each place, which kills itself just before it renames or removes something there,
+# or opens that table of output/.
 KILL_AT_EACH_PLACE = """
 import os, shutil, signal, sys
 import dagster, faiss, gensim, great_expectations
@@ -23,7 +24,8 @@ from em_pipeline.cli.main import main
 project, file, *places = sys.argv[1:]
 
 def watch(event, arguments):
-    if event in ("os.rename", "os.remove") and place in str(arguments[event == "os.rename"]):
+    events = ["open"] if place.endswith(".csv") else ["os.rename", "os.remove"]
+    if event in events and place in str(arguments[event == "os.rename"]):
         os.kill(os.getpid(), signal.SIGKILL)
 
 for copy, place in enumerate(places):

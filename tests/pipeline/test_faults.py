@@ -17,7 +17,8 @@ from em_pipeline.resources.instance import open_instance
 from tests.projects import computed, contents, edit, entity_ids, invoke, materialize, read, start
 
 # Runs the command line in a fork for each rename that a run makes, which signals itself just before that rename.
-# Every write ends in a rename, so these are all the states that a kill can leave.
+# Every write ends in a rename, so these are all the states that a kill can leave. The tables of output/ share one,
+# so for a table it is just before that is opened.
 SIGNAL_AT_EACH_RENAME = """
 import os, shutil, sys
 import dagster, great_expectations, torch
@@ -27,7 +28,8 @@ from em_pipeline.cli.main import main
 project, number, wanted = sys.argv[1], int(sys.argv[2]), sys.argv[3:]
 
 def watch(event, arguments):
-    if event == "os.rename" and place in str(arguments[1]):
+    wanted = "open" if place.endswith(".csv") else "os.rename"
+    if event == wanted and place in str(arguments[event == "os.rename"]):
         os.kill(os.getpid(), number)
 
 for copy, place in enumerate(wanted):
