@@ -38,7 +38,7 @@ DESCRIPTIONS = {
 
 
 def partition_records(prefix: Sequence[str]) -> dg.AssetSpec:
-    """Stands between the partitions and `records`. Nothing materializes it, so Dagster waits for no first partition."""
+    """Stands between the partitions and `records`. No job materializes it, so Dagster waits for no first partition."""
     return dg.AssetSpec(
         [*prefix, PARTITION_RECORDS],
         deps=[[*prefix, APPLIED_INCREMENT]],
@@ -135,7 +135,8 @@ def _partition_events(
 ) -> Iterator[Any]:
     """A step's result speaks for exactly the run's range, so it is given only if `whole_range` has succeeded."""
     raw, applied = _keys(prefix)
-    metadata: dict[dg.AssetKey, dict[str, Any]] = {raw: {}, applied: {}}
+    logged = dg.AssetKey([*prefix, PARTITION_RECORDS])
+    metadata: dict[dg.AssetKey, dict[str, Any]] = {raw: {}, applied: {}, logged: {}}
     for key, one in found.items():
         if context.selected_asset_keys and one.state:
             metadata[raw][key] = as_metadata(one.facts)
@@ -144,6 +145,8 @@ def _partition_events(
         elif applied in context.selected_asset_keys and not one.accepted.problem:
             figures = as_metadata({"rows": one.facts.get("rows")}) | _earlier_metadata(context.instance, applied, key)
             metadata[applied][key] = figures | {"reused": True, "state": one.state}
+        if key in metadata[applied] and one.state == "applied":
+            metadata[logged][key] = as_metadata({"rows": one.facts.get("rows")})
     for asset, by_partition in metadata.items():
         has_result = whole_range is not None and asset in context.selected_asset_keys
         for key, entries in by_partition.items():

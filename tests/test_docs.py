@@ -59,6 +59,9 @@ def run_console(example):
 
 
 def run_yaml(example):
+    if example.startswith("type:"):  # a defs.yaml, which tests/deployment runs
+        assert example in [path.read_text() for path in ROOT.glob("examples/**/defs.yaml")]
+        return
     parse_config({"sources": {"crm": "crm.csv"}} | YAML(typ="safe").load(example), "the example")
 
 

@@ -75,6 +75,17 @@ def test_the_tables_load_as_frames_even_before_they_are_published(folder, instan
         assert records.loc["crm", "email"].to_dict() == emails(Project(folder)).to_dict()
 
 
+def test_a_partition_shows_in_the_inputs_before_the_output_is_written(project, instance, monkeypatch):
+    @dg.asset
+    def mine(entities):
+        return set(entities["id"])
+
+    monkeypatch.setattr("em_pipeline.assets.lineage.write_output", lambda run: {})
+    project.apply(person(project, 0, id="new"), "crm")
+    assert "new" not in emails(project)
+    assert "new" in run_assets(with_mine(project.folder, mine), instance, ["mine"]).output_for_node("mine")
+
+
 def test_an_input_takes_the_type_that_it_asks_for_and_any_table_of_the_output(folder, instance):
     @dg.asset(ins={"crm": dg.AssetIn("output_files", metadata={"table": "records/crm"})})
     def mine(entities: pl.DataFrame, golden_records: pa.Table, crm: pd.DataFrame):

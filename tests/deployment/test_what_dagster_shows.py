@@ -134,6 +134,7 @@ def test_partitions_leave_all_in_sync_with_the_reports_address_and_their_own_fig
         return [latest(project, APPLIED, key)[name] for name in ("dagster/row_count", "added", "replaced", "deleted")]
 
     assert figures("crm/p1.csv") == [3, 2, 1, 0]
+    assert set(partition_statuses(project, dg.AssetKey("partition_records")).values()) == {"MATERIALIZED"}
     count = latest(project, "records")["dagster/row_count"]
     write(project.folder / "store/partitions/crm/p1.csv", *rows[1:])
     assert backfill(project, APPLIED).success
@@ -158,6 +159,18 @@ def test_a_key_that_was_added_by_hand_fails_alone_until_its_file_comes(project):
     write(project.folder / "inbox/crm/later.csv", person(project, 0, id="two"))
     assert [change.partition for change in project.backfill().changes] == ["crm/later.csv"]
     assert list(partition_statuses(project, APPLIED).items()) == [(key, "MATERIALIZED") for key, _ in states(project)]
+
+
+def test_executing_a_partitions_check_alone_applies_nothing(project):
+    write(project.folder / "inbox/crm/p1.csv", person(project, 0), person(project, 0))
+    collect(project)
+    job = build_definitions(project).resolve_job_def("apply_partitions")
+    checking = job.get_subset(asset_selection=set(), asset_check_selection={dg.AssetCheckKey(RAW, "rows_valid")})
+    with open_instance(project) as instance:
+        register_partitions(instance, project, ())
+        result = checking.execute_in_process(QUIET, instance, partition_key="crm/p1.csv")
+    assert not result.get_asset_materialization_events() and states(project) == [("crm/p1.csv", "waiting")]
+    assert "repeated values" in red_checks(project, "crm/p1.csv")["raw_increment:rows_valid"]
 
 
 def test_the_sensors_tick_names_the_files_that_it_leaves(project):
