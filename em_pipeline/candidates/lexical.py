@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, csr_matrix
 from sparse_dot_topn import sp_matmul_topn
 
 from em_pipeline.core.pairs import Positions
-from em_pipeline.core.sharding import each_shard
+from em_pipeline.core.sharding import CORES, each_shard
 from em_pipeline.core.sparse import holders, rows_of, stacked
 
 QUERIES_OF_A_SHARD = 8192
@@ -31,7 +31,7 @@ class LexicalIndex:
     def __init__(self, bags: list[csr_array], indexed: Positions, budget: int) -> None:
         """Each bag has a row a record and a column a term. A query reads at most `budget` postings."""
         self._indexed, self._budget = indexed, budget
-        frequencies = [holders(bag, indexed) for bag in bags]
+        frequencies = [holders(bag, indexed).astype(np.int32) for bag in bags]
         frequency = np.concatenate(frequencies)
         usable = np.flatnonzero((frequency > 0) & (frequency <= budget))
         usable = usable[np.argsort(frequency[usable].astype(np.min_scalar_type(budget)), kind="stable")]
@@ -61,7 +61,7 @@ class LexicalIndex:
 
         def search(batch: Positions) -> tuple[Positions, Positions]:
             vectors = within_budget(self._usable_terms(bags, batch), self._frequency, self._budget)
-            top = sp_matmul_topn(csr_matrix(vectors), self._postings, k)
+            top = sp_matmul_topn(csr_matrix(vectors), self._postings, k, n_threads=CORES)  # it keeps the GIL
             return batch[rows_of(top)], self._indexed[top.indices]
 
         asked, found = zip(*each_shard(search, [queries], QUERIES_OF_A_SHARD, "Searching"), strict=True)

@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 from em_pipeline.candidates.lexical import LexicalIndex
 from em_pipeline.candidates.vector_search import Plan, VectorSearch, nearest_vectors
 from em_pipeline.candidates.word_pairs import word_pairs
+from em_pipeline.core.memory import release_memory
 from em_pipeline.core.pairs import (
     Positions,
     Vectors,
@@ -127,6 +128,7 @@ def _lexical_neighbours(serialized: Serialized, plan: Plan) -> pd.DataFrame:
     bags = [terms.words.vectors, terms.trigrams.vectors, paired]
     parts = [_measured(terms, np.empty(0, np.int64))]
     for indexed, askers in plan:
+        release_memory()
         index = LexicalIndex(bags, indexed, budget)
         for queries, k in askers:
             parts += _lexical_pairs(serialized, bags, index, queries, k)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from em_pipeline.core.sharding import on_cores
-from em_pipeline.core.sparse import rows_of, stacked
+from em_pipeline.core.sparse import rows_of, stacked, with_data
 from em_pipeline.records.terms import Bag
 
 _WORDS_PAIRED = 10  # a record's rarest, of those that are common
@@ -59,11 +59,12 @@ def word_pairs(words: Bag, records: NDArray[np.bool_], common_from: int) -> csr_
         sizes = np.diff(np.flatnonzero(np.diff(keys >> record_bits, prepend=-1)), append=len(keys))
         telling = (sizes > 1) & (sizes <= _MOST_HOLDERS)
         holders = keys[np.repeat(telling, sizes)] & ((1 << record_bits) - 1)
-        return holders.astype(np.int32), sizes[telling].astype(np.int32)
+        return holders.astype(np.int32), sizes[telling].astype(np.uint8)
 
     starts = np.unique(np.searchsorted(by_word.indptr, np.arange(0, by_word.nnz + 1, _ENTRIES_AT_ONCE)))
     parts = on_cores(pairs_led_by, [*map(slice, starts, [*starts[1:], len(common)])])
     holders, sizes = map(np.concatenate, zip(*parts, strict=True))
-    weights = np.repeat(_WEIGHT / (sizes.astype(np.float32) - 1) ** 0.25, sizes)
     ends = np.insert(np.cumsum(sizes, dtype=np.int32), 0, 0)
-    return csr_array((weights, holders, ends), shape=(len(sizes), len(records))).T.tocsr()
+    by_size = csr_array((sizes.repeat(sizes), holders, ends), shape=(len(sizes), len(records))).T.tocsr()
+    weights = _WEIGHT / np.maximum(np.arange(_MOST_HOLDERS + 1, dtype=np.float32) - 1, 1) ** 0.25
+    return with_data(by_size, weights[by_size.data])

@@ -79,7 +79,7 @@ def _weightiest(vectors: csr_array) -> np.ndarray:
 
 
 class Aligner:
-    def __init__(self, terms: Terms, neighbourhoods: list[int], prose: int, unspaced: np.ndarray) -> None:
+    def __init__(self, terms: Terms, neighbourhoods: list[int], prose: int, unspaced: pa.Array) -> None:
         """Each of `neighbourhoods` has the bits of parts between which words stray, as a name's do. A word of the
         `prose` parts is also looked for in the other record's `unspaced` text."""
         vocabulary = terms.words.vocabulary
@@ -140,7 +140,8 @@ class Aligner:
         """Words that the other record runs together or breaks apart: "Under-17" and "under 17"."""
         is_long = self._lengths[side.words.indices] >= _SHORTEST_IN_A_COMPOUND
         entries = np.flatnonzero(self._may_be_respaced[side.words.data - 1] & is_long & ~side.shared)
-        found = map(contains, self._unspaced[partners[entries]], self._texts[side.words.indices[entries]])
+        texts = self._unspaced.take(partners[entries]).to_numpy(zero_copy_only=False)
+        found = map(contains, texts, self._texts[side.words.indices[entries]])
         entries = entries[np.fromiter(found, bool, len(entries))]
         side.explained[entries] = side.in_place[entries] = _RESPACED
 

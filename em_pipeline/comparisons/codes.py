@@ -1,6 +1,7 @@
 """Looking for one record's model number in the other's text, however that spaces or extends it."""
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from rapidfuzz.fuzz import partial_ratio
 from rapidfuzz.process import cpdist
@@ -19,7 +20,7 @@ _NO_CODE = -1
 
 
 class CodeFinder:
-    def __init__(self, serialized: Serialized, word_classes: np.ndarray, unspaced: np.ndarray) -> None:
+    def __init__(self, serialized: Serialized, word_classes: np.ndarray, unspaced: pa.Array) -> None:
         words, parts = serialized.terms.words, serialized.terms.parts
         searched = [field.kind in ("name", "text", "product", "code") for field, _ in serialized.schema.parts]
         bits = np.bitwise_or.reduce(part_bits(len(searched))[searched], initial=0)
@@ -39,7 +40,7 @@ class CodeFinder:
         inside = np.full((2, len(left)), _NO_CODE, np.float32)
         for side, (own, other) in enumerate([(left, right), (right, left)]):
             coded = self._has_code[own]
-            codes, texts = self._codes[own[coded]], self._unspaced[other[coded]]
+            codes, texts = self._codes[own[coded]], self._unspaced.take(other[coded]).to_pylist()
             found = cpdist(codes, texts, scorer=partial_ratio, score_cutoff=_LEAST_ALIKE)
             inside[side, coded] = np.maximum(found - _LEAST_ALIKE, 0) / (100 - _LEAST_ALIKE)
         return less_and_more("code_inside", inside)

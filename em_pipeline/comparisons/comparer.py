@@ -1,6 +1,7 @@
 """Comparing two records in full, into features that mean the same in any table."""
 
 import numpy as np
+import pyarrow.compute as pc
 
 from em_pipeline.comparisons.codes import CodeFinder
 from em_pipeline.comparisons.levels import Level, Measures, PartValues, compare_part
@@ -34,7 +35,9 @@ class Comparer:
     def __init__(self, serialized: Serialized) -> None:
         self.identifying = serialized.terms.identifying_rarity
         self.compared_parts = serialized.compared_parts
-        unspaced = serialized.texts.str.replace(" ", "").str.slice(0, _LONGEST_SEARCHED).to_numpy(object)
+        unspaced = pc.utf8_slice_codeunits(
+            pc.replace_substring(serialized.columns["text"], " ", ""), 0, _LONGEST_SEARCHED
+        )
         self._words = WordComparer(serialized, unspaced)
         self._codes = CodeFinder(serialized, self._words.aligner.classes, unspaced)
         self.parts = [PartValues.of(serialized, number) for number in self.compared_parts]

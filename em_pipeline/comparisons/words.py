@@ -7,6 +7,7 @@ a sum of rarities (IDF). "Less" and "more" are the two sides in order, so that n
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from scipy.sparse import csr_array
 
 from em_pipeline.comparisons.alignment import Aligner, Side, WordClass
@@ -30,7 +31,7 @@ def less_and_more(name: str, sides: np.ndarray) -> Columns:
 
 
 class WordComparer:
-    def __init__(self, serialized: Serialized, unspaced: np.ndarray) -> None:
+    def __init__(self, serialized: Serialized, unspaced: pa.Array) -> None:
         parts, bits = serialized.schema.parts, part_bits(len(serialized.schema.parts))
 
         def bits_of(wanted: list[bool]) -> int:

@@ -69,8 +69,11 @@ def stacked(block_of: Callable[[slice], csr_array], count: int, most_entries: in
 def holders(matrix: csr_array, rows: Positions) -> NDArray[np.int64]:
     """How many of the rows have an entry in each column."""
     frequency = np.zeros(matrix.shape[1], np.int64)
-    for some in slices(len(rows), ROWS_AT_ONCE):
-        np.add.at(frequency, matrix[rows[some]].indices, 1)
+    is_counted = np.zeros(matrix.shape[0], bool)
+    is_counted[rows] = True
+    for some in slices(matrix.shape[0], ROWS_AT_ONCE):
+        ends = matrix.indptr[some.start : some.stop + 1]
+        np.add.at(frequency, matrix.indices[ends[0] : ends[-1]][is_counted[some].repeat(np.diff(ends))], 1)
     return frequency
 
 

@@ -106,6 +106,9 @@ class Serialized:
     def terms(self) -> Terms:
         return Terms(term_cells(self.columns, self.schema), self.is_original, self.among)
 
+    def forget_terms(self) -> None:
+        vars(self).pop("terms", None)
+
     def values(self, part: int) -> pa.Array:
         return self.columns[f"value{part}"]
 

@@ -4,14 +4,14 @@ Everything is worked out once a distinct word and then multiplied out, so the co
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from em_pipeline.core.pairs import Positions
 from em_pipeline.core.sharding import on_cores, slices
@@ -32,6 +32,7 @@ from em_pipeline.records.search_keys import MARK
 from em_pipeline.records.text import spaced, split
 
 WORDS, TRIGRAMS = "words", "trigrams"  # as kinds of term in `Frequencies`
+_RECORDS_OF_A_SEGMENT = 1 << 16
 _SPACE = pa.scalar(" ", pa.large_string())
 _LAST_BIT = 62  # parts past this one share it
 ANSWER_MARK = "^"  # ties a short value to its part. Clean text never holds it
@@ -100,23 +101,63 @@ class Bag:
         return cls(vocabulary, frequency, rarity, weights)
 
 
-def _by_record(cells: csr_array, cell_count: int, data: np.ndarray, combine: np.ufunc) -> csr_array:
-    """From a row a cell, record after record, to a row a record, combining the entries that meet."""
-    keys = (rows_of(cells) // cell_count).astype(np.int64) << 32 | cells.indices
-    order = np.argsort(keys, kind="stable")
-    keys = keys[order]
-    starts = np.flatnonzero(np.diff(keys, prepend=-1))
-    ends = np.searchsorted(starts, cells.indptr[::cell_count]).astype(np.int32)
-    entries = combine.reduceat(data[order], starts), (keys[starts] & 0xFFFFFFFF).astype(np.int32), ends
-    return csr_array(entries, shape=(len(ends) - 1, cells.shape[1]))
+class _Held(NamedTuple):
+    """The terms that each record holds."""
+
+    weights: csr_array
+    parts: np.ndarray  # for each entry, the bits of the parts that hold the term
+
+    @classmethod
+    def merged(cls, entries: csr_array, parts: np.ndarray, combine: np.ufunc) -> "_Held":
+        """Of a record's entries for one term, the weights are combined and the bits joined."""
+        keys = rows_of(entries).astype(np.int64) << 32 | entries.indices
+        order = np.argsort(keys, kind="stable")
+        starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        ends = starts.searchsorted(entries.indptr).astype(np.int32)
+        merged = combine.reduceat(entries.data[order], starts), entries.indices[order[starts]], ends
+        return cls(csr_array(merged, entries.shape), np.bitwise_or.reduceat(parts[order], starts))
+
+    @classmethod
+    def stacked(cls, blocks: list["_Held"]) -> "_Held":
+        weights, parts = zip(*blocks, strict=True)
+        return cls(vstack(weights, "csr"), np.concatenate(parts)) if blocks[1:] else blocks[0]
+
+    def spread(self, rows: slice, terms: csr_array) -> "_Held":
+        """What some records hold of finer terms. `terms` has a row for each of the present ones."""
+        block = rows_in(self.weights, rows)
+        finer = terms[block.indices]
+        counts = np.diff(finer.indptr)
+        parts = self.parts[self.weights.indptr[rows.start] : self.weights.indptr[rows.stop]]
+        entries = finer.data * block.data.repeat(counts), finer.indices, finer.indptr[block.indptr]
+        return self.merged(csr_array(entries, (block.shape[0], terms.shape[1])), parts.repeat(counts), np.add)
 
 
-def _by_chunk(cells: csr_array, cell_weights: Floats) -> csr_array:
-    """Each record's chunks, with the weight of the best cell that holds each."""
+def _chunks_of(values: list[Cells], rows: slice) -> tuple[_Held, pa.Array]:
+    """Some records' chunks, each with the weight of the best cell that holds it, and the chunks' texts."""
+    count, cell_count = rows.stop - rows.start, len(values)
+    cell_after_cell = pa.concat_arrays([cells.values[rows] for cells in values])
+    record_after_record = np.arange(count * cell_count).reshape(cell_count, count).T.ravel()
+    cells, texts = incidence(split(cell_after_cell.take(record_after_record)))
     lengths = np.diff(cells.indptr)
     turned_down = np.sqrt(np.minimum(1, _SHORT_CELL / np.maximum(lengths, 1))).astype(np.float32)
-    weights = (turned_down.reshape(-1, len(cell_weights)) * cell_weights).ravel()
-    return _by_record(cells, len(cell_weights), np.repeat(weights, lengths), np.maximum)
+    weights = turned_down * np.tile(np.array([cells.weight for cells in values], np.float32), count)
+    bits = np.append(part_bits(cell_count - 1), 0)
+    bits = bits.astype(np.min_scalar_type(~bits.max()))  # the least signed type
+    entries = csr_array((weights.repeat(lengths), cells.indices, cells.indptr[::cell_count]), (count, len(texts)))
+    return _Held.merged(entries, np.tile(bits, count).repeat(lengths), np.maximum), texts
+
+
+def _all_chunks(values: list[Cells]) -> tuple[_Held, pa.Array]:
+    segments = list(on_cores(partial(_chunks_of, values), slices(len(values[0].values), _RECORDS_OF_A_SEGMENT)))
+    if len(segments) == 1:
+        return segments[0]
+    shared = pa.concat_arrays([texts for _, texts in segments]).dictionary_encode()
+    columns = np.split(shared.indices.to_numpy(), np.cumsum([len(texts) for _, texts in segments]))
+    blocks = []
+    for ((weights, parts), _), column_of in zip(segments, columns, strict=False):
+        entries = weights.data, column_of[weights.indices], weights.indptr
+        blocks.append(_Held(csr_array(entries, (weights.shape[0], len(shared.dictionary))), parts))
+    return _Held.stacked(blocks), shared.dictionary
 
 
 class Terms:
@@ -128,27 +169,20 @@ class Terms:
         records, unless they are given."""
         self._counted, self._among = counted, among
         self.record_count = among.record_count if among else int(counted.sum())
-        count, cell_count = len(counted), len(values)
-        cells, self._chunks = incidence(split(pa.concat_arrays([cells.values for cells in values])))
-        chunk_words, words = incidence(_words(self._chunks))
-        cell_weights = np.array([cells.weight for cells in values], np.float32)
-        cell_bits = np.append(part_bits(cell_count - 1), 0)
-        cell_bits = cell_bits.astype(np.min_scalar_type(~cell_bits.max()))  # the least signed type
-
-        def cells_of(rows: slice) -> csr_array:
-            return cells[(np.arange(rows.start, rows.stop)[:, None] + count * np.arange(cell_count)).ravel()]
-
-        def parts_of_words(rows: slice) -> csr_array:
-            held = product(cells_of(rows), chunk_words)
-            return _by_record(held, cell_count, cell_bits[rows_of(held) % cell_count], np.bitwise_or)
-
-        self._chunk_weights = stacked(lambda rows: _by_chunk(cells_of(rows), cell_weights), count, cells.nnz)
-        self.words = self._bag(WORDS, chunk_words, words)
-        self.parts = with_data(self.words.vectors, stacked(parts_of_words, count, self.words.vectors.nnz).data)
+        chunks, self._chunk_texts = _all_chunks(values)
+        chunk_words, vocabulary = incidence(_words(self._chunk_texts))
+        blocks = slices(len(counted), ROWS_AT_ONCE)
+        words = _Held.stacked(list(on_cores(lambda rows: chunks.spread(rows, chunk_words), blocks)))
+        self._chunk_weights = chunks.weights
+        self.words = self._bag(WORDS, words.weights, vocabulary)
+        self.parts = with_data(self.words.vectors, words.parts)
 
     @cached_property
     def trigrams(self) -> Bag:
-        return self._bag(TRIGRAMS, *incidence(_trigrams(_spelt(self._chunks))))
+        chunks, (chunk_trigrams, vocabulary) = self._chunk_weights, incidence(_trigrams(_spelt(self._chunk_texts)))
+        most = int(np.diff(chunk_trigrams.indptr)[chunks.indices].sum())
+        weights = stacked(lambda rows: product(rows_in(chunks, rows), chunk_trigrams), chunks.shape[0], most)
+        return self._bag(TRIGRAMS, weights, vocabulary)
 
     def forget_trigrams(self) -> None:
         """They take most of the memory, and only search is sure to need them."""
@@ -162,9 +196,7 @@ class Terms:
     def word_counts(self) -> np.ndarray:
         return np.diff(self.words.vectors.indptr)
 
-    def _bag(self, kind: str, chunk_terms: csr_array, vocabulary: pa.Array) -> Bag:
-        weights, among = self._chunk_weights, self._among
-        most = int(np.diff(chunk_terms.indptr)[weights.indices].sum())
-        multiplied = stacked(lambda rows: product(rows_in(weights, rows), chunk_terms), weights.shape[0], most)
-        frequency = among.holders(kind, vocabulary) if among else holders(multiplied, np.flatnonzero(self._counted))
-        return Bag.of(multiplied, vocabulary, frequency, self.record_count)
+    def _bag(self, kind: str, weights: csr_array, vocabulary: pa.Array) -> Bag:
+        among = self._among
+        frequency = among.holders(kind, vocabulary) if among else holders(weights, np.flatnonzero(self._counted))
+        return Bag.of(weights, vocabulary, frequency, self.record_count)

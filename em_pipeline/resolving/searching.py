@@ -50,6 +50,7 @@ class Candidates:
         postings = KeyedTable.of(np.empty(0, np.uint32), {})
         if search.is_lexical:
             postings = KeyedTable.of(*TermEntries.of(everything).postings)
+            everything.serialized.terms.forget_trigrams()
         return cls(PairTable.of(everything.pairs_by_number(pairs)), postings)
 
 

@@ -13,6 +13,7 @@ from scipy.special import expit
 from em_pipeline.candidates.search import between_originals
 from em_pipeline.comparisons.comparer import Comparer
 from em_pipeline.config.matching import MatchingSettings
+from em_pipeline.core.memory import release_memory
 from em_pipeline.core.pairs import Vectors, cosines, ends, keys_of, places, touching
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.scoring.competition import Competition
@@ -79,9 +80,9 @@ def fit_scorer(
     settings: MatchingSettings,
 ) -> tuple[Scorer, pd.DataFrame]:
     """The scorer, and its scores. A labelled pair's score comes from a model that was not shown its label."""
-    prior, comparer = load_prior(settings.prior), Comparer(serialized)
-    screening = Screening.of(serialized, candidates, labels)
-    screened = screening.log_odds(prior.screen)
+    prior, screening = load_prior(settings.prior), Screening.of(serialized, candidates, labels)
+    screened, comparer = screening.log_odds(prior.screen), Comparer(serialized)
+    release_memory()
     mark = passing_mark(screened, serialized.terms.record_count)
     scorer = Scorer(prior=settings.prior, decoys=screening.decoys, passing_mark=mark)
     scorer.reference = serialized.layout.sources.index(settings.reference) if settings.reference else None

@@ -57,6 +57,7 @@ def serialized_records(run: Run) -> Result[NumberedRecords]:
     else:
         current, settings = run[records].records, run.project.settings
         numbered = NumberedRecords.of(current, method_of(settings).serialize(current, infer_schema(current, settings)))
+        run[records].forget_records()
     fields = numbered.layout.fields.fields
     facts = {
         "rows": numbered.live_count,
@@ -127,7 +128,6 @@ def candidate_pairs(run: Run) -> Result[Candidates]:
         search, known = method_of(run.project.settings).search, all_labels(run)
         pairs = find_candidates(everything(run).serialized, all_vectors(run), known, search)
         candidates, facts = Candidates.of(everything(run), pairs, search), table_facts(pairs)
-        everything(run).serialized.terms.forget_trigrams()
         recall = candidate_recall(pairs, known)
     return Result(candidates, facts | {"recall": recall}, [check_candidate_recall(recall)])
 
@@ -145,8 +145,10 @@ def pair_scores(run: Run) -> Result[Scores]:
     """One row a candidate pair, with the probability that it is a match (the cosine, for em-join), and the scorer."""
     if is_fitted := not run.builds_on(pair_scores):
         candidates = everything(run).pairs_here(run[candidate_pairs].pairs.every(run[serialized_records]))
+        run.forget(candidate_pairs)
         fit = method_of(run.project.settings).fit_scorer
         scorer, scored = fit(everything(run).serialized, all_vectors(run), candidates, all_labels(run))
+        everything(run).serialized.forget_terms()
         scores = Scores(scorer, PairTable.of(everything(run).pairs_by_number(scored)))
     else:
         scores, scored = run.once(proposal).scores, run.once(proposal).new_scores
