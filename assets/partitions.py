@@ -14,9 +14,9 @@ def partitions_definition(prefix: Sequence[str]) -> dg.DynamicPartitionsDefiniti
 
 def register_partitions(instance: dg.DagsterInstance, project: ProjectFolder, prefix: Sequence[str]) -> None:
     """Dagster keeps keys in the order in which they are added, so a range of them is a stretch of the ledger."""
-    if not project.ledger.read():
+    name, keys = prefixed(INCREMENTS, prefix), [partition.key for partition in project.ledger.read()]
+    if not keys or keys == instance.get_dynamic_partitions(name):  # in a bucket, the lock costs requests
         return
-    name = prefixed(INCREMENTS, prefix)
     with project.ledger.lock():
         keys = [partition.key for partition in project.ledger.read()]
         arrived = set(keys)

@@ -2,11 +2,13 @@
 
 from pydantic import Field
 
+from em_pipeline.config.places import Address
 from em_pipeline.config.section import Section
 
 
 class InboxSettings(Section):
     enabled: bool = True
+    path: Address | None = None  # watched beside the project's own inbox/
     poll_seconds: int = Field(default=10, ge=1)
     # How long a file must have been left alone before it is taken.
     settle_seconds: float = Field(default=5, ge=0)

@@ -3,6 +3,7 @@
 The models have learned from the records' values, so the cache goes and they are fitted again.
 """
 
+import glob
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,6 +13,7 @@ from uuid import uuid4
 
 import pandas as pd
 
+from em_pipeline.core.addresses import with_addresses
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.engine.archive import erased_rows, read_for, scrub
 from em_pipeline.engine.pipeline import AFTER_RECORDS
@@ -22,7 +24,8 @@ from em_pipeline.engine.stages.inputs import log_facts, records
 from em_pipeline.engine.stages.publishing import sql_tables
 from em_pipeline.records.log import RecordLog
 from em_pipeline.store.erased import Erased, are_erased, row_digests
-from em_pipeline.store.files import keep_only
+from em_pipeline.store.files import file_sizes, keep_only
+from em_pipeline.store.sections import SECTIONS, SET_ASIDE, STORE
 
 ORIGIN = "erase"
 
@@ -94,9 +97,19 @@ def _erase(run: Run, erased: dict[str, list[Erased]]) -> list[str]:
     for stage in AFTER_RECORDS:
         run.refresh(stage)
     project.store.forget_earlier()
+    _collect(project)
     if run.config.outputs:
         run.refresh(sql_tables)
     return unreadable
+
+
+def _collect(project: ProjectFolder) -> None:
+    """A bucket may still hold earlier versions, if a writer was killed."""
+    project.storage.collect(STORE)
+    for section in SECTIONS:
+        if section is not STORE:
+            with project.storage.lock(section):
+                project.storage.collect(section)
 
 
 def _users_copies(
@@ -108,6 +121,7 @@ def _users_copies(
     unchecked = [
         str(project.store.output / name) for name in project.store.results.users_files(published.manifest.output)
     ]
+    unchecked += [str(project.folder / SET_ASIDE / name) for name in file_sizes(project.folder / SET_ASIDE)]
     for source, of_source in erased.items():
         settings = project.config.sources[source]
         if not settings.path and are_erased(log.own_rows(source), of_source).any():
@@ -119,10 +133,12 @@ def _users_copies(
                 )
             except PipelineError:
                 unchecked.append(str(file))
-    return held, unchecked
+    return [*map(with_addresses, held)], [*map(with_addresses, unchecked)]
 
 
 def _files_of(project: ProjectFolder, source: str) -> Iterator[Path]:
     if pattern := project.config.sources[source].path:
         yield from project.files(pattern)
     yield from (file for file in sorted((project.folder / "inbox" / source).glob("*")) if file.is_file())
+    if inbox := project.config.inbox.path:
+        yield from project.files(f"{inbox.rstrip('/')}/{glob.escape(source)}/*")

@@ -9,14 +9,19 @@ import pandas as pd
 from em_pipeline.config.loading import load_config
 from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.config.secrets import SQLITE, expand
+from em_pipeline.core.addresses import is_address
 from em_pipeline.core.errors import PipelineError, suggestion
 from em_pipeline.engine.published import Published
+from em_pipeline.reading.bucket import Bucket
+from em_pipeline.reading.downloads import downloaded
 from em_pipeline.records.log import RecordLog
 from em_pipeline.store.answers import Answers
 from em_pipeline.store.cache import Cache
 from em_pipeline.store.generations import Store
 from em_pipeline.store.log import LogIndex, Snapshot
 from em_pipeline.store.partitions import Ledger, Partition, State
+from em_pipeline.store.privacy import create_folders
+from em_pipeline.store.storage import FolderStorage
 
 PROJECT_VARIABLE = "EM_PIPELINE_PROJECT"
 
@@ -25,23 +30,52 @@ class ProjectFolder:
     def __init__(self, folder: str | os.PathLike = ".") -> None:
         self.folder = Path(folder).resolve()
         self.name = self.folder.name
-        self.store: Store = Store(self.folder)
+        self.store: Store = Store(self.folder)  # migrated, before it may move to a bucket
         self.config = load_config(self.folder)
-        self.answers = Answers(self.folder)
+        self.storage = FolderStorage(self.folder)
+        self.storage.refresh()
+        self.store = Store(self.folder, self.storage)
+        self.answers = Answers(self.folder, storage=self.storage)
         self.cache = Cache(self.folder)
-        self.ledger = Ledger(self.store.folder)
+        self.ledger = Ledger(self.store.folder, self.storage)
+
+    @property
+    def rename_note(self) -> Path:
+        """There for as long as a source is being renamed."""
+        return self.store.folder / "renaming.json"
 
     def path(self, written: str) -> Path:
         """Where a path in pipeline.yaml leads."""
         return Path(os.path.normpath(self.folder / Path(written).expanduser()))
 
     def files(self, pattern: str) -> list[Path]:
-        """The files that a path or a glob in pipeline.yaml names."""
+        """The files that a path or a glob in pipeline.yaml names. Those of a bucket are fetched."""
+        if is_address(pattern):
+            create_folders(self.folder)
+            return downloaded(expand(pattern, pattern), self.folder)
         if self.path(pattern).is_file():
             return [self.path(pattern)]
         # Unlike Path.glob, this leaves out hidden files and takes absolute patterns.
         found = glob.glob(pattern, root_dir=self.folder, recursive=True)  # noqa: PTH207
         return [path for path in map(self.path, sorted(found)) if path.is_file()]
+
+    def file(self, written: str, key: str) -> Path:
+        """The one file that `key` in pipeline.yaml names."""
+        found = self.files(written) if is_address(written) else [self.path(written)]
+        if len(found) != 1 or not found[0].is_file():
+            raise self.no_file(written, key)
+        return found[0]
+
+    def no_file(self, written: str, key: str) -> PipelineError:
+        place = written if is_address(written) else self.path(written)
+        return PipelineError(f"pipeline.yaml: `{key}`: there is no file {place}.")
+
+    def bucket(self, written: str, key: str) -> Bucket:
+        """Where an address in pipeline.yaml leads."""
+        return Bucket(expand(written, key))
+
+    def inbox_bucket(self) -> Bucket | None:
+        return self.bucket(self.config.inbox.path, "inbox.path") if self.config.inbox.path else None
 
     def url(self, written: str, key: str) -> str:
         """Where a database URL in pipeline.yaml leads. The result may hold a password."""
@@ -60,6 +94,7 @@ class ProjectFolder:
 
     def partitions(self) -> list[tuple[Partition, State]]:
         """In order of arrival."""
+        self.storage.follow()
         manifest = self.store.manifest()
         return self.ledger.states(manifest.log if manifest else LogIndex())
 
@@ -73,6 +108,7 @@ class ProjectFolder:
         raise PipelineError(f"The source {source} has not been read yet. Use `em-pipeline run` first.")
 
     def published_or_none(self) -> Published | None:
+        self.storage.follow()
         manifest = self.store.manifest()
         return Published(self, manifest) if manifest else None
 

@@ -12,11 +12,12 @@ from em_pipeline.config.loading import FILE_NAME, load_config
 from em_pipeline.config.renaming import with_source_renamed
 from em_pipeline.core.errors import PipelineError, suggestion
 from em_pipeline.engine.project import ProjectFolder
+from em_pipeline.reading.bucket import Bucket
 from em_pipeline.store.files import keep_only, locked, remove, replace_file
 
 
 def check_no_rename_under_way(project: ProjectFolder, but: list[str] | None = None) -> None:
-    if (note := _note(project)).exists() and (names := json.loads(note.read_bytes())) != but:
+    if (note := project.rename_note).exists() and (names := json.loads(note.read_bytes())) != but:
         raise PipelineError(f"A rename was cut short. Finish it with `em-pipeline rename-source {shlex.join(names)}`.")
 
 
@@ -25,23 +26,22 @@ def rename_source(project: ProjectFolder, old: str, new: str) -> None:
     with project.store.lock(), locked(project.ledger.folder / "inbox.lock"):
         check_no_rename_under_way(project, but=[old, new])
         project.config = load_config(project.folder)
-        if not _note(project).exists():
+        if not project.rename_note.exists():
             _check_names(project, old, new)
         settings = with_source_renamed(project.folder, old, new)
         project.store.prepare()
-        replace_file(_note(project), json.dumps([old, new]))
+        replace_file(project.rename_note, json.dumps([old, new]))
+        project.store.save()
         keep_only(project.cache.folder, [])  # its models know the source by name
         _rename_in_store(project, old, new)
         project.ledger.rename_source(old, new)
         project.answers.rename_source(old, new)
         if (inbox := project.folder / "inbox" / old).is_dir():
             _move_files(inbox, inbox.with_name(new))
+        if bucket := project.inbox_bucket():
+            _move_objects(bucket, old, new)
         replace_file(project.folder / FILE_NAME, settings)
-        remove(_note(project))
-
-
-def _note(project: ProjectFolder) -> Path:
-    return project.store.folder / "renaming.json"
+        remove(project.rename_note)
 
 
 def _check_names(project: ProjectFolder, old: str, new: str) -> None:
@@ -75,3 +75,13 @@ def _move_files(folder: Path, target: Path) -> None:
             raise PipelineError(f"{folder} and {target} both hold {file.name}. Rename one, and try again.")
         file.rename(target / file.name)
     folder.rmdir()
+
+
+def _move_objects(inbox: Bucket, old: str, new: str) -> None:
+    taken = {listed.name: listed.tag for listed in inbox.contents(new)}
+    for listed in inbox.contents(old):
+        target = new + listed.name.removeprefix(old)
+        if taken.get(target, listed.tag) != listed.tag:  # an equal one is from a move that was cut short
+            raise PipelineError(f"{inbox.address} holds both {listed.name} and {target}. Rename one, and try again.")
+        if listed.size:
+            inbox.move(listed.name, target)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from em_pipeline.core.addresses import is_address
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.memory import release_memory
 from em_pipeline.core.rules import Check, require
@@ -188,6 +189,7 @@ def open_run(project: ProjectFolder, run_id: str, accept: bool = False) -> Itera
     note = LastRun(id=run_id, started=datetime.now(UTC))
     run = Run(project, run_id, accept)
     note.save(project.store.folder)
+    project.store.save()
     try:
         yield run
     finally:
@@ -200,8 +202,9 @@ def _keep_private(project: ProjectFolder) -> None:
     privacy.create_folders(project.folder)
     manifest = project.store.manifest()
     for name, source in project.config.sources.items():
-        for file in project.files(source.path) if source.path else []:
-            privacy.close_like(project.folder, file)
-        # Nothing says who may read a database or an asset, so the store is closed once, for its owner to open.
-        if not source.path and not (manifest and name in manifest.log.snapshots):
+        if source.path and not is_address(source.path):
+            for file in project.files(source.path):
+                privacy.close_like(project.folder, file)
+        # Nothing says who may read a database, a bucket or an asset. The store is closed once, for its owner to open.
+        elif not (manifest and name in manifest.log.snapshots):
             privacy.close(project.folder, privacy.EVERYONE, f"the source {name} may be")

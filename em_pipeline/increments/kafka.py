@@ -42,6 +42,7 @@ def consume(project: ProjectFolder, stop: Callable[[], bool] = lambda: False) ->
     due: dict[str, float] = {}
     with (
         locked(lock),
+        project.storage.turn("consume"),
         closing(_consumer(project, settings)) as consumer,
         closing(_consumer(project, settings)) as checker,
     ):

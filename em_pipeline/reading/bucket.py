@@ -108,6 +108,10 @@ class Bucket:
         with self._plain_errors("delete from"):
             _repeated_if_dropped(lambda: self._store.delete([self._key(name) for name in names]))
 
+    def move(self, name: str, new_name: str) -> None:
+        with self._plain_errors("move", name):
+            self._store.rename(self._key(name), self._key(new_name))
+
     def describe(self, name: str) -> Listed:
         with self._plain_errors("read", name):
             return self._listed(self._store.head(self._key(name)))

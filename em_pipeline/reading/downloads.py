@@ -1,9 +1,10 @@
 """Local copies of the objects that an address or a glob names, so that they are read like any other file."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from pathlib import Path
+from pathlib import Path, PurePath
 from uuid import uuid4
 
 from em_pipeline.core.addresses import DOWNLOADS, split_address
@@ -18,9 +19,14 @@ def downloaded(address: str, project: Path) -> list[Path]:
     root, pattern = split_address(address)
     bucket, copies = Bucket(root), project / DOWNLOADS / root.replace("://", "/")
     found = matching(bucket, pattern)
-    for listed in found:
-        _fetch(bucket, listed, copies / listed.name)
-    return [copies / listed.name for listed in found]
+    wanted = {copies / listed.name: listed for listed in found}
+    for old in set(copies.rglob("[!.]*")) - wanted.keys():
+        if old.is_file() and _fits(old.relative_to(copies).parts, pattern.split("/")):
+            old.unlink()
+            _tag_file(old).unlink(missing_ok=True)
+    for copy, listed in wanted.items():
+        _fetch(bucket, listed, copy)
+    return list(wanted)
 
 
 def matching(bucket: Bucket, pattern: str) -> list[Listed]:
@@ -30,11 +36,12 @@ def matching(bucket: Bucket, pattern: str) -> list[Listed]:
         with suppress(MissingError):
             return [bucket.describe(pattern)]
     listed = bucket.contents(fixed.rpartition("/")[0] if rest else pattern)  # which also notices a missing bucket
-    found = [one for one in listed if one.name == pattern]
-    return found or sorted(one for one in listed if _fits(one.name.split("/"), pattern.split("/")))
+    files = [one for one in listed if one.size or PurePath(one.name).suffix]  # a console's folder is an empty object
+    found = [one for one in files if one.name == pattern]
+    return found or sorted(one for one in files if _fits(one.name.split("/"), pattern.split("/")))
 
 
-def _fits(names: list[str], patterns: list[str]) -> bool:
+def _fits(names: Sequence[str], patterns: Sequence[str]) -> bool:
     if not (names and patterns):
         return not (names or patterns)
     (name, *below), (pattern, *later) = names, patterns
@@ -44,8 +51,13 @@ def _fits(names: list[str], patterns: list[str]) -> bool:
     return not is_hidden and fnmatchcase(name, pattern) and _fits(below, later)
 
 
+def _tag_file(copy: Path) -> Path:
+    """Says which version of its object the copy is."""
+    return copy.with_name(f".{copy.name}.tag")
+
+
 def _fetch(bucket: Bucket, listed: Listed, copy: Path) -> None:
-    tag_file = copy.with_name(f".{copy.name}.tag")
+    tag_file = _tag_file(copy)
     if copy.is_file() and tag_file.is_file() and tag_file.read_text("utf-8") == listed.tag:
         return
     check_size(listed.size, f"{bucket.address}/{listed.name}")

@@ -12,7 +12,9 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from em_pipeline.core.errors import PipelineError
-from em_pipeline.store.files import digest, locked, replace_file
+from em_pipeline.store.files import digest, replace_file
+from em_pipeline.store.sections import LABELS
+from em_pipeline.store.storage import Storage
 
 Label = Literal["same", "different", "unsure"]  # "unsure" teaches nothing: it only records that the pair was seen
 Regrouping = Literal["split", "join"]
@@ -44,9 +46,9 @@ class Answer(BaseModel, frozen=True):
 
 
 class Answers:
-    def __init__(self, project: Path, file_name: str = "answers.jsonl") -> None:
+    def __init__(self, project: Path, file_name: str = "answers.jsonl", storage: Storage | None = None) -> None:
         self.path = project / "labels" / file_name
-        self._lock = self.path.with_name(".lock")
+        self._storage = storage or Storage(project)
 
     def read(self) -> list[Answer]:
         """Those that count."""
@@ -64,25 +66,25 @@ class Answers:
 
     def add(self, answers: Iterable[Answer]) -> None:
         """They are on the disk when this returns."""
-        with locked(self._lock):
+        with self._storage.lock(LABELS):
             self._write([*self.history(), *answers])
 
     def withdraw(self, answers: Iterable[Answer]) -> None:
         """Takes back these answers' steps, so that whatever was said about these pairs before counts again."""
         steps, mark = {answer.step_name for answer in answers}, {"withdrawn": _now()}
-        with locked(self._lock):
+        with self._storage.lock(LABELS):
             self._write([old.model_copy(update=mark) if old.step_name in steps else old for old in self.history()])
 
     def put_last(self, answers: list[Answer]) -> None:
         """Gives these answers anew, in place of the lines that their steps have so far."""
         steps, anew = {answer.step_name for answer in answers}, {"withdrawn": None, "time": _now()}
-        with locked(self._lock):
+        with self._storage.lock(LABELS):
             others = [old for old in self.history() if old.step_name not in steps]
             self._write([*others, *(answer.model_copy(update=anew) for answer in answers)])
 
     def rename_source(self, old: str, new: str) -> None:
         sides = ("left_source", "right_source")
-        with locked(self._lock):
+        with self._storage.lock(LABELS):
             if answers := self.history():
                 moves = [{side: new for side in sides if getattr(answer, side) == old} for answer in answers]
                 self._write([answer.model_copy(update=move) for answer, move in zip(answers, moves, strict=True)])

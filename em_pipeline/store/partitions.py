@@ -18,9 +18,11 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from em_pipeline.core.errors import PipelineError, suggestion
 from em_pipeline.reading.limits import check_size
-from em_pipeline.store.files import content_digest, draft_in, flush, locked, remove, replace_file
+from em_pipeline.store.files import content_digest, draft_in, flush, remove, replace_file
 from em_pipeline.store.journal import Journal
 from em_pipeline.store.log import Log, LogIndex
+from em_pipeline.store.sections import JOURNAL, PARTITIONS
+from em_pipeline.store.storage import Storage
 
 MAX_NAME_BYTES = 200
 
@@ -50,7 +52,8 @@ NO_PARTITIONS = b"[]"
 
 
 class Ledger:
-    def __init__(self, store: Path) -> None:
+    def __init__(self, store: Path, storage: Storage | None = None) -> None:
+        self._storage = storage or Storage(store.parent)
         self.folder = store / "partitions"
         self.journal = Journal(store)
         self._file = self.folder / "ledger.json"
@@ -114,6 +117,7 @@ class Ledger:
 
         def receive(batch: str, source: str, table: pd.DataFrame) -> None:
             if not any((old.source, old.batch) == (source, batch) for old in self.read()):
+                self._storage.save(JOURNAL)  # with the batch's name, by which a second try knows it
                 with draft_in(self.journal.folder) as file:
                     table.to_parquet(file, index=False)
                     self._receive(source, file, f"{batch}.parquet", log=None, offsets={}, marks={})
@@ -228,7 +232,7 @@ class Ledger:
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        with locked(self.folder / "lock"):
+        with self._storage.lock(PARTITIONS):
             for draft in self.folder.glob(".draft-*"):  # left by a process that was killed
                 remove(draft)
             yield

@@ -44,8 +44,8 @@ class Storage:
         """Under its lock, saves the section and makes sure that nothing is left of its earlier versions."""
 
 
-class FormerCopy(Storage):
-    """A working copy whose pipeline.yaml has lost `storage:`. Once it is changed, it is a project of its own."""
+class FolderStorage(Storage):
+    """A project without `storage:`. If it was a working copy, its first change makes it a project of its own."""
 
     @contextmanager
     def lock(self, section: Section) -> Iterator[None]:

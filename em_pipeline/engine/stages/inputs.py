@@ -1,12 +1,12 @@
 """What the matcher is given: the current records, and what people have said about pairs of them."""
 
 import logging
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.rules import Check
 from em_pipeline.engine.formats import FRAME, Format
 from em_pipeline.engine.published import Published
@@ -58,7 +58,7 @@ def log_facts(log: RecordLog, before: Published | None) -> dict[str, Any]:
 
 
 def _what_was_said(run: Run) -> list[object]:
-    files = [content_digest(run.project.path(file)) for file in run.config.labels]
+    files = [content_digest(path) for path in run.once(_labels_files).values()]
     return [list(run.config.sources), files, run.once(_answers).to_numpy().tolist()]
 
 
@@ -107,9 +107,12 @@ def _are_live(log: RecordLog, sources: pd.Series, ids: pd.Series) -> np.ndarray:
     return live
 
 
+def _labels_files(run: Run) -> dict[str, Path]:
+    return {written: run.project.file(written, "labels") for written in run.config.labels}
+
+
 def _read_labels(file: str, run: Run) -> pd.DataFrame:
-    if not (path := run.project.path(file)).is_file():
-        raise PipelineError(f"pipeline.yaml: `labels`: there is no file {path}.")
+    path = run.once(_labels_files)[file]
     return _one_way_round(read_pairs(path, list(run.config.sources), run[records].seen_ids).set_index("line"))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from em_pipeline.config.model import Source
+from em_pipeline.core.addresses import with_addresses
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.rules import Check, listed, require
 from em_pipeline.engine.formats import FRAME
@@ -131,7 +132,9 @@ def _read(name: str, run: Run) -> tuple[pd.DataFrame, str]:
             raise PipelineError(f"{first} and {path} are one source, but share no column. Check their headers.")
         if differing := sorted(set(table.columns) ^ set(other.columns)):
             raise PipelineError(f"{first} and {path} are one source, but only one of them has {listed(differing)}.")
-    return (pd.concat(tables.values(), keys=[path.name for path in tables]), name) if others else (table, str(first))
+    if others:
+        return pd.concat(tables.values(), keys=[path.name for path in tables]), name
+    return table, with_addresses(str(first))
 
 
 def _files(name: str, run: Run) -> list[Path]:
@@ -140,4 +143,4 @@ def _files(name: str, run: Run) -> list[Path]:
         return []
     if files := run.project.files(pattern):
         return files
-    raise PipelineError(f"pipeline.yaml: `sources.{name}.path`: there is no file {run.project.path(pattern)}.")
+    raise run.project.no_file(pattern, f"sources.{name}.path")

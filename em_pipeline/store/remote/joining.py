@@ -1,17 +1,18 @@
 """How a folder becomes a working copy: it moves into an empty bucket, or takes the project that is there."""
 
 import logging
+import socket
 import stat
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from uuid import uuid4
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.reading.bucket import Bucket
-from em_pipeline.store.files import locked, replace_file
+from em_pipeline.store.files import digest, locked, replace_file
 from em_pipeline.store.generations import Store
 from em_pipeline.store.privacy import create_folders
 from em_pipeline.store.remote.mirror import Mirror
@@ -21,6 +22,7 @@ from em_pipeline.store.sections import NOTES
 
 class Identity(BaseModel):
     project: str
+    copy_name: str = Field(default_factory=lambda: uuid4().hex)
     is_confirmed: bool  # not while the project is on its way to the bucket
 
 
@@ -39,6 +41,12 @@ class Membership:
             for mirror in self._mirrors:
                 stack.enter_context(locked(self._project / mirror.section.lock))
             return self._is_joined() or self._join(create)
+
+    @property
+    def copy_id(self) -> str:
+        """Differs even between two folders of which one was copied from the other."""
+        identity = self._identity()
+        return digest(identity and identity.copy_name, socket.gethostname(), str(self._project))
 
     def pointer(self) -> Pointer:
         """The pointer, if it is this working copy's."""

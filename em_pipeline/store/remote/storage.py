@@ -1,7 +1,6 @@
 """A project with `storage:`. A writer takes the section's lease, pulls, works on its files and pushes."""
 
 import logging
-import socket
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.reading.bucket import HASTY, Bucket, MissingError
-from em_pipeline.store.files import digest, is_locked, locked
+from em_pipeline.store.files import is_locked, locked
 from em_pipeline.store.remote.joining import Membership
 from em_pipeline.store.remote.lease import Lease, is_held
 from em_pipeline.store.remote.mirror import Mirror
@@ -30,7 +29,6 @@ class BucketStorage(Storage):
         self._pulling = project / NOTES / "pulling.lock"
         self._membership = Membership(project, self._bucket, list(self._mirrors.values()))
         self._after_pull = after_pull
-        self._copy_id = digest(socket.gethostname(), str(project), project.stat().st_ino)
         self._leases: dict[Section, Lease] = {}  # those under which this process may still save
         self._seen: dict[str, str | None] = {}  # the listings that were last pulled
         self._next_look = 0.0
@@ -40,7 +38,7 @@ class BucketStorage(Storage):
         mirror = self._mirrors[section]
         self._membership.join(create=True)
         with super().lock(section), ExitStack() as stack:
-            lease = stack.enter_context(Lease(self._bucket, section.name, self._copy_id, section.waiting))
+            lease = stack.enter_context(Lease(self._bucket, section.name, self._membership.copy_id, section.waiting))
             with locked(self._pulling):
                 self._pull(mending=[section])
                 stack.enter_context(locked(mirror.writing))
@@ -61,13 +59,13 @@ class BucketStorage(Storage):
     @contextmanager
     def turn(self, job: str) -> Iterator[None]:
         self._membership.join(create=True)
-        with Lease(self._bucket, job, self._copy_id, f"Waiting until `{job}` ends on another machine"):
+        with Lease(self._bucket, job, self._membership.copy_id, f"Waiting until `{job}` ends on another machine"):
             self.refresh()
             yield
 
     def is_taken(self, job: str) -> bool:
         pointer = read_pointer(self._bucket)
-        return pointer is not None and is_held(pointer, job, by_other_than=self._copy_id)
+        return pointer is not None and is_held(pointer, job, by_other_than=self._membership.copy_id)
 
     def save(self, section: Section, drafts: Mapping[str, Path] | None = None) -> None:
         self._push(section, drafts or {}, collect=False)
