@@ -46,8 +46,9 @@ def test_the_first_partition_trains_the_graph_and_joins_or_founds_entities(folde
 
     before = contents(folder / "output")
     assert "Nothing has changed" in invoke("apply", file, "--source", "shop", "--project", folder).output
-    assert computed(materialize(folder)) == set()
     assert contents(folder / "output") == before
+    assert computed(materialize(folder)) == set()
+    assert {name for name, _ in contents(folder / "output").items() ^ before.items()} == {"report.html", "summary.json"}
 
     shutil.rmtree(folder / ".cache")  # the nightly run refits, on the partition's records too
     project.run()
