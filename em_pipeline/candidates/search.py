@@ -130,6 +130,7 @@ def _lexical_neighbours(serialized: Serialized, plan: Plan) -> pd.DataFrame:
     for indexed, askers in plan:
         release_memory()
         index = LexicalIndex(bags, indexed, budget)
+        release_memory()
         for queries, k in askers:
             parts += _lexical_pairs(serialized, bags, index, queries, k)
     return pd.concat(parts)

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from em_pipeline.comparisons.tallies import frequencies_of, tallies
+from em_pipeline.core.memory import release_memory
 from em_pipeline.core.pairs import Positions, distinct
 from em_pipeline.records.frequencies import Frequencies
 from em_pipeline.records.serialized import Layout, Serialized, with_quantities
@@ -53,12 +54,14 @@ class NumberedRecords:
     def of(cls, records: Records, serialized: Serialized) -> Self:
         """Each record's number is its position."""
         numbers, (compared, given) = np.arange(len(records), dtype=np.int32), Arrivals.of(records, serialized)
+        word_counts = serialized.terms.word_counts
+        release_memory()  # before the trigrams are counted
         numbered = cls(
             serialized.layout,
             frequencies_of(serialized),
             KeyedTable.of(numbers, compared),
             KeyedTable.of(numbers, given),
-            KeyedTable.of(numbers, {"original": serialized.originals, "word_count": serialized.terms.word_counts}),
+            KeyedTable.of(numbers, {"original": serialized.originals, "word_count": word_counts}),
             KeyedTable.of(given["key_hash"], {"number": numbers}),
             KeyedTable.of(compared["content"], {"number": numbers}),
             KeyedTable.of(numbers[:0], {}),

@@ -49,8 +49,9 @@ class Candidates:
     def of(cls, everything: Excerpt, pairs: pd.DataFrame, search: Search) -> Self:
         postings = KeyedTable.of(np.empty(0, np.uint32), {})
         if search.is_lexical:
-            postings = KeyedTable.of(*TermEntries.of(everything).postings)
+            entries = TermEntries.of(everything)
             everything.serialized.terms.forget_trigrams()
+            postings = KeyedTable.of(*entries.postings)
         return cls(PairTable.of(everything.pairs_by_number(pairs)), postings)
 
 

@@ -4,6 +4,7 @@ The prior scores every pair with no labels, and labels teach on top of it. A sco
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -72,6 +73,34 @@ def _with_duplicates(serialized: Serialized, scores: pd.DataFrame, settings: Mat
     return found | settings.duplicates
 
 
+class _Compared(NamedTuple):
+    """The pairs that get past the screen and the sieve, with all that the rounds need."""
+
+    pairs: pd.DataFrame
+    screened: np.ndarray  # their log-odds
+    evidence: Evidence
+    population: Population
+    sample: Sample
+
+
+def _fit_screens(
+    serialized: Serialized, embeddings: Vectors, candidates: pd.DataFrame, labels: pd.DataFrame, prior: Prior
+) -> tuple[Scorer, _Compared]:
+    screening = Screening.of(serialized, candidates, labels)
+    screened = screening.log_odds(prior.screen)
+    mark = passing_mark(screened, serialized.terms.record_count)
+    passed = screening.passed(screened, mark)
+    release_memory()
+    comparer = Comparer(serialized)
+    sieve, whole = Sieve.fit(screening, screened, passed, comparer, prior.likeness)
+    rows = sieve.passed(screening, screened, passed, comparer) | (passed & touching(screening.pairs, whole))
+    release_memory()
+    evidence = screening.evidence(rows, comparer, None if labels.empty else embeddings)
+    population, sample = Population.of(serialized, comparer), Sample(whole, int(passed.sum()))
+    scorer = Scorer(decoys=screening.decoys, passing_mark=mark, sieve=sieve)
+    return scorer, _Compared(screening.pairs[rows], screened[rows], evidence, population, sample)
+
+
 def fit_scorer(
     serialized: Serialized,
     embeddings: Vectors,
@@ -80,31 +109,27 @@ def fit_scorer(
     settings: MatchingSettings,
 ) -> tuple[Scorer, pd.DataFrame]:
     """The scorer, and its scores. A labelled pair's score comes from a model that was not shown its label."""
-    prior, screening = load_prior(settings.prior), Screening.of(serialized, candidates, labels)
-    screened, comparer = screening.log_odds(prior.screen), Comparer(serialized)
+    prior = load_prior(settings.prior)
+    scorer, (pairs, screened, evidence, population, sample) = _fit_screens(
+        serialized, embeddings, candidates, labels, prior
+    )
     release_memory()
-    mark = passing_mark(screened, serialized.terms.record_count)
-    scorer = Scorer(prior=settings.prior, decoys=screening.decoys, passing_mark=mark)
+    scorer.prior = settings.prior
     scorer.reference = serialized.layout.sources.index(settings.reference) if settings.reference else None
-    passed = screening.passed(screened, mark)
-    scorer.sieve, sample = Sieve.fit(screening, screened, passed, comparer, prior.likeness)
-    rows = scorer.sieve.passed(screening, screened, passed, comparer) | (passed & touching(screening.pairs, sample))
-    evidence = screening.evidence(rows, comparer, None if labels.empty else embeddings)
-    population = Population.of(serialized, comparer)
 
     def adapted(_: int, beliefs: Beliefs, is_last: bool) -> Round:
-        latest = Round.adapted(evidence, beliefs, population, is_last, Sample(sample, int(passed.sum())))
+        latest = Round.adapted(evidence, beliefs, population, is_last, sample)
         scorer.adaptations.append(latest.adaptation)
         return latest
 
-    latest, log_odds = _rounds(prior, evidence, screened[rows], adapted, scorer.reference)
-    answered = ~np.isnan(labels_between_originals(serialized, screening.pairs[rows], labels[labels["chosen"]]))
+    latest, log_odds = _rounds(prior, evidence, screened, adapted, scorer.reference)
+    answered = ~np.isnan(labels_between_originals(serialized, pairs, labels[labels["chosen"]]))
     scorer.teaching, log_odds = Teaching.fit(serialized.terms, latest, prior.rounds[-1].features, log_odds, answered)
-    scores = candidate_scores(serialized, candidates, screening.pairs[rows], expit(log_odds))
+    scores = candidate_scores(serialized, candidates, pairs, expit(log_odds))
     scorer.duplicates = _with_duplicates(serialized, scores, settings)
     scorer.summary = {
         "score": "prior, corrected by labels" if scorer.teaching != Teaching() else "prior, adapted to the data",
-        "pairs_compared_in_full": int(rows.sum()),
+        "pairs_compared_in_full": len(pairs),
         "expected_matches": round(float(scores["score"].sum())),
     }
     return scorer, scores

@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,7 +16,7 @@ GROUPS = {word: number for number, words in enumerate(VARIANTS) for word in word
 def test_alignment_agrees_with_looking_at_each_word(texts):
     records = records_of(a={"x": [" ".join(sorted(words)) for words in texts]})
     terms = serialized_of(records, fields={"x": {"kind": "name"}}).terms
-    aligner = Aligner(terms, [], 0, np.full(len(texts), ""))
+    aligner = Aligner(terms, [], 0, pa.repeat("", len(texts)))
     ends = np.triu_indices(len(texts), 1)
     for side, own, other in zip(aligner.align(*ends), ends, ends[::-1], strict=True):
         words = terms.words.vocabulary.take(side.words.indices).to_pylist()

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from em_pipeline.candidates.search import candidate_recall, find_candidates
+from em_pipeline.core.memory import release_memory
 from em_pipeline.encoding.encoder import Encoder
 from em_pipeline.engine.fit import delta, model_key, schema_key
 from em_pipeline.engine.run import Run
@@ -127,6 +128,7 @@ def candidate_pairs(run: Run) -> Result[Candidates]:
     else:  # without the graph, which depends on the order of arrival: a refit equals a fresh run
         search, known = method_of(run.project.settings).search, all_labels(run)
         pairs = find_candidates(everything(run).serialized, all_vectors(run), known, search)
+        release_memory()
         candidates, facts = Candidates.of(everything(run), pairs, search), table_facts(pairs)
         recall = candidate_recall(pairs, known)
     return Result(candidates, facts | {"recall": recall}, [check_candidate_recall(recall)])
