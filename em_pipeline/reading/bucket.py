@@ -16,6 +16,7 @@ from em_pipeline.core.addresses import split_address
 from em_pipeline.core.errors import PipelineError
 
 PARTS_AT_ONCE = 4  # of one large upload
+PAUSES = {"init_backoff": timedelta(seconds=0.25), "max_backoff": timedelta(seconds=1)}  # between retries
 REPEATS_IF_DROPPED = 4
 DROPPED = re.compile(r"HttpError \{\s*kind: (Interrupted|Request|Unknown)")
 CAUSES = {
@@ -33,11 +34,11 @@ Version = dict[str, str]  # what a conditional write names
 
 
 class Patience(NamedTuple):
-    retries: int  # with pauses that double from a tenth of a second
+    retries: int
     seconds_of_silence: int
 
 
-PATIENT = Patience(retries=8, seconds_of_silence=60)
+PATIENT = Patience(retries=40, seconds_of_silence=60)  # outlasts a server's restart
 HASTY = Patience(retries=1, seconds_of_silence=2)
 
 
@@ -77,7 +78,7 @@ class Bucket:
             "read_timeout": f"{silence}s",
             "allow_http": os.environ.get("AWS_ALLOW_HTTP", "false"),  # obstore reads it only if it is given no options
         }
-        retrying: Any = {"max_retries": retries, "retry_timeout": timedelta(seconds=2 * silence)}
+        retrying: Any = {"max_retries": retries, "backoff": PAUSES, "retry_timeout": timedelta(seconds=2 * silence)}
         with self._plain_errors("open"):
             self._store = from_url(root, client_options=options, retry_config=retrying)
 
