@@ -40,10 +40,8 @@ def standing_verdicts(
             told = {check.name for check in made} if stage.name == failed.name else set()
             for check in published_checks(stage, run.before.manifest):
                 if check.name not in told:
-                    description = f"{note} {check.problem or ''}".strip()
-                    yield dg.AssetCheckEvaluation(
-                        asset_key(stage, prefix), **verdict(check) | {"description": description}
-                    )
+                    standing: dict[str, Any] = verdict(check) | {"description": f"{note} {check.problem or ''}".strip()}
+                    yield dg.AssetCheckEvaluation(asset_key(stage, prefix), **standing)
 
 
 def published_checks(stage: Stage, manifest: Manifest) -> list[Check]:

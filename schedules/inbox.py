@@ -60,7 +60,7 @@ def _notes_on_files(project: ProjectFolder) -> list[str]:
     """Says why a file that someone has put in the inbox, or that has left it, is not in the results."""
     unfinished, strays = uncollected(project)
     refused = [partition.key for partition, state in project.partitions() if state == "refused"]
-    folders = listed([f"inbox/{source}/" for source in project.config.sources])
+    folders = listed([f"{source}/" for source in project.config.sources])
     notes = [
         (strays, f"Ignoring {listed(strays)}: a file must be in its source's folder ({folders})."),
         (unfinished, f"Not yet taken, perhaps still being written: {listed(unfinished)}."),

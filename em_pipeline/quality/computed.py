@@ -1,11 +1,12 @@
 """Checks of what the stages compute. Each looks only at counts, at a sample, or at what the run has changed."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from em_pipeline.core.rules import Check, Rule
+from em_pipeline.core.rules import Check, Rule, listed
 from em_pipeline.thresholds.tuning import Threshold
 
 SAMPLED_RECORDS = 64  # that the tuned encoder is tried on
@@ -26,6 +27,7 @@ SEPARATES = Rule(name="separates", description="The threshold parts matches from
 ONE_ENTITY_A_RECORD = Rule(name="one_entity_a_record", description="Every current record is in exactly one entity.")
 SELF_CONTAINED = Rule(name="self_contained", description="The page, which shows records, loads nothing from elsewhere.")
 OPENS_QUICKLY = Rule(name="opens_quickly", description="The page is small enough for a browser.", blocking=False)
+ROWS_ARRIVED = Rule(name="rows_arrived", description="Each table has as many rows as its file.", blocking=False)
 
 PAGE_RULES = [SELF_CONTAINED, OPENS_QUICKLY]
 
@@ -102,3 +104,16 @@ def check_page(page: bytes) -> list[Check]:
         SELF_CONTAINED.outcome(fetching if FETCHES.search(page) else None),
         OPENS_QUICKLY.outcome(large if len(page) > LARGEST_PAGE else None),
     ]
+
+
+def check_database(counts: Mapping[str, int], expected: Mapping[str, int]) -> Check:
+    wrong = [
+        f"{name} has {counts.get(name, 0):,}, not {rows:,}"
+        for name, rows in expected.items()
+        if counts.get(name) != rows
+    ]
+    problem = (
+        f"The database does not show the rows that were just written: {listed(wrong)}. Look for a trigger, a row "
+        "security policy or another writer on those tables."
+    )
+    return ROWS_ARRIVED.outcome(problem if wrong else None)

@@ -50,6 +50,17 @@ def publish_tables(
             _drop_columns(connection, table, obsolete)
 
 
+def row_counts(url: str, names: Collection[str], schema: str | None = None) -> dict[str, int]:
+    """Of those of these tables that exist."""
+    with transaction(url, "publish the results", writes=False) as connection:
+        tables = {name: sa.table(short_name(name), schema=schema) for name in names}
+        return {
+            name: connection.execute(sa.select(sa.func.count()).select_from(table)).scalar_one()
+            for name, table in tables.items()
+            if sa.inspect(connection).has_table(table.name, schema)
+        }
+
+
 def _claim(connection: sa.Connection, metadata: sa.MetaData, names: list[str]) -> None:
     register, key = sa.Table(REGISTER, metadata, sa.Column("name", sa.Text)), name_key(connection.dialect.name)
     register.create(connection, checkfirst=True)

@@ -73,6 +73,12 @@ def unsynced(project):
         }
 
 
+def test_every_asset_has_a_check(folder):
+    configure(folder, outputs={"url": "sqlite:///results.db"})
+    graph = build_definitions(folder).resolve_asset_graph()
+    assert graph.materializable_asset_keys == {check.asset_key for check in graph.asset_check_keys}
+
+
 def test_the_nightly_job_waits_for_no_asset_outside_it_and_the_partitions_still_lead_to_it(folder):
     """The UI asks "Are you sure?" if an asset that can be materialized, and never was, comes right before the job."""
     definitions = build_definitions(folder)

@@ -1,10 +1,13 @@
 """The checks of what the stages compute, each shown to fail on the fault that it is there for."""
 
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from em_pipeline import PipelineError
+from em_pipeline import PipelineError, Project
 from em_pipeline.encoding.static import StaticEncoder
 from em_pipeline.engine.stages import reporting
 from em_pipeline.graph import skip_gram
@@ -16,7 +19,7 @@ from em_pipeline.resolving.numbered import NumberedRecords
 from em_pipeline.thresholds.tuning import Point, Threshold
 from tests.increments.arriving import person, states
 from tests.pipeline.test_checks import failed_checks
-from tests.projects import configure, contents, edit, materialize, read
+from tests.projects import configure, contents, edit, entity_ids, materialize, read
 
 
 def after(monkeypatch, owner, name, spoil):
@@ -88,3 +91,17 @@ def test_a_report_that_would_fetch_from_elsewhere_is_not_published(folder, monke
 def test_a_huge_report_is_a_warning_and_an_address_in_a_record_is_not():
     fetches, opens = computed.check_page(b"&lt;img src=//a.example&gt;" + b" " * computed.LARGEST_PAGE)
     assert fetches.problem is None and "25 MB" in opens.problem and not opens.blocking
+
+
+def test_a_database_that_drops_rows_is_a_warning_and_an_emptied_table_is_filled_again(folder):
+    configure(folder, outputs={"url": "sqlite:///results.db"})
+    assert not Project(folder).run().warnings
+    with closing(sqlite3.connect(folder / "results.db")) as database:
+        database.executescript(
+            "DELETE FROM em_entities; CREATE TRIGGER picky BEFORE INSERT ON em_entities WHEN new.source = 'shop' "
+            "BEGIN SELECT RAISE(IGNORE); END"
+        )
+        (warning,) = Project(folder).run().warnings
+        assert f"em_entities has {len(read(folder / 'crm.csv'))}, not {len(entity_ids(folder))}" in warning
+        database.executescript("DROP TRIGGER picky")
+    assert not Project(folder).run().warnings

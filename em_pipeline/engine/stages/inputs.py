@@ -64,7 +64,7 @@ def _what_was_said(run: Run) -> list[object]:
 
 @stage(
     group="sources",
-    kinds={"file", "greatexpectations"},
+    kinds={"file"},
     format=FRAME,
     version="2",
     inputs=[records],

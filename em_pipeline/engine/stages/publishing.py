@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pyarrow.parquet as pq
+
 from em_pipeline.config.secrets import SQLITE
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.rules import require
@@ -15,6 +17,7 @@ from em_pipeline.engine.stages.golden import golden_records
 from em_pipeline.engine.stages.graph_model import graph_model
 from em_pipeline.engine.stages.reporting import FILE_NAME, report
 from em_pipeline.engine.stages.resolution import entities, match_relation
+from em_pipeline.quality.computed import ROWS_ARRIVED, check_database
 from em_pipeline.quality.results import TABLES_COMPLETE, check_tables
 from em_pipeline.reporting.report import render_report
 from em_pipeline.reporting.summary import SUMMARY_FILE, Changes, Summary
@@ -42,9 +45,11 @@ def output_files(run: Run) -> Result[bool]:
     return Result(has_news, facts, [TABLES_COMPLETE.outcome()])  # files that fail the check are never published
 
 
-@stage(group="published", kinds={"sql"}, format=None, inputs=[output_files])
+@stage(group="published", kinds={"sql"}, format=None, inputs=[output_files], rules=[ROWS_ARRIVED])
 def sql_tables(run: Run) -> Result[bool]:
     """The tables of output/ in a database, replaced in one transaction. If that fails, the next run tries again."""
+    from em_pipeline.writing.sql import publish_tables, row_counts
+
     target = run.config.outputs
     assert target
     if not is_published(run):
@@ -54,17 +59,21 @@ def sql_tables(run: Run) -> Result[bool]:
     tables = {target.prefix + name.replace("/", "_"): name for name in names}
     receipt = run.cache.folder / "sql_tables.txt"
     sent = digest(published.manifest.time.isoformat(), url.rpartition("@")[2], target.database_schema, tables)
-    has_news = not receipt.exists() or receipt.read_bytes() != sent.encode()
-    if has_news:
-        from em_pipeline.writing.sql import publish_tables
-
-        if url.startswith(SQLITE):
-            create_like_the_store(run.project.folder, Path(url.removeprefix(SQLITE).partition("?")[0]))
+    expected = {
+        table: pq.read_metadata(published.folder / f"{name}.parquet").num_rows for table, name in tables.items()
+    }
+    if url.startswith(SQLITE):
+        create_like_the_store(run.project.folder, Path(url.removeprefix(SQLITE).partition("?")[0]))
+    is_sent = receipt.exists() and receipt.read_bytes() == sent.encode()
+    counts = row_counts(url, tables, target.database_schema) if is_sent else {}
+    if has_news := counts != expected:  # also if someone has dropped or emptied a table
         frames = {table: published.table(name) for table, name in tables.items()}
         former = {f"{target.prefix}records_{source}" for source in published.manifest.log.former_names}
         publish_tables(url, frames, target.database_schema, emptied=former - frames.keys())
         replace_file(receipt, sent)
-    return Result(has_news, {"generation": published.manifest.generation, "tables": ", ".join(tables)})
+        counts = row_counts(url, tables, target.database_schema)
+    facts = {"generation": published.manifest.generation, "tables": ", ".join(tables)}
+    return Result(has_news, facts, [check_database(counts, expected)])
 
 
 def is_published(run: Run) -> bool:

@@ -80,11 +80,10 @@ def _compute(name: str, run: Run) -> Result[pd.DataFrame]:
         rows = with_known_ids(rows, log.known_rows(name))
     if erased := _erased(name, run):
         rows = rows[~are_erased(rows, erased)]
-    if log:
-        facts |= id_turnover(rows.index.unique(), log.own_rows(name).index)
+    turnover = id_turnover(rows.index.unique(), log.own_rows(name).index) if log else {}
     if any(check.blocks for check in checks):  # the guards would have no result to look at, and so no verdict
-        checks += _guards(name, run, len(table), list(table.columns), facts)
-    return Result(rows.sort_index(), facts, checks)
+        checks += _guards(name, run, len(table), list(table.columns), turnover)
+    return Result(rows.sort_index(), facts | turnover, checks)
 
 
 def _erased(name: str, run: Run) -> list[Erased]:
