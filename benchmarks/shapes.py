@@ -1,0 +1,85 @@
+"""The time and memory of the whole command on tables of unusual shapes.
+
+    python benchmarks/shapes.py DATA [--sets NAME...]
+
+The tables are made from the public sets with a fixed seed. Their accuracy is not measured.
+"""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from harness import arguments, command, header, row, tables
+
+ROWS = 20_000
+WORDS_OF_A_TEXT = 400
+COLUMNS = 100
+HUGE_ENTITIES = 10
+SHORT_LIST = 1000
+
+
+def read(path: Path, rows: int | None = None) -> pd.DataFrame:
+    return pd.read_csv(path, dtype=str, keep_default_na=False, nrows=rows).drop(columns="id")
+
+
+def with_copies(table: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+    """A fifth of the rows again, with a fifth of their cells blank."""
+    copies = table.sample(frac=0.2, random_state=random)
+    return pd.concat([table, copies.mask(random.random(copies.shape) < 0.2, "")])
+
+
+def long_text(data: Path, random: np.random.Generator) -> list[pd.DataFrame]:
+    titles = read(data / "dblp_scholar/tableB.csv")["title"]
+    words = titles.str.split().explode().dropna().to_numpy(object)
+    texts = map(" ".join, random.choice(words, (ROWS, WORDS_OF_A_TEXT)))
+    return [with_copies(pd.DataFrame({"title": titles[:ROWS], "abstract": list(texts)}), random)]
+
+
+def many_columns(data: Path, random: np.random.Generator) -> list[pd.DataFrame]:
+    table = pd.concat([read(data / "people_100k/tableA.csv", ROWS), read(data / "music_116k/tableA.csv", ROWS)], axis=1)
+    columns = [table.iloc[:, number % table.shape[1]] for number in range(COLUMNS)]
+    shuffled = {f"{column.name} {number}": random.permutation(column) for number, column in enumerate(columns)}
+    return [with_copies(pd.DataFrame(shuffled), random)]
+
+
+def categories(data: Path, _: np.random.Generator) -> list[pd.DataFrame]:
+    return list(map(read, tables(data / "italy_shiw")))
+
+
+def huge_entities(data: Path, random: np.random.Generator) -> list[pd.DataFrame]:
+    table = read(data / "people_100k/tableA.csv", HUGE_ENTITIES).sample(ROWS, replace=True, random_state=random)
+
+    def mistyped(value: str) -> str:
+        at = random.integers(3 * len(value) + 1)  # a third of the values lose a character
+        return value[:at] + value[at + 1 :]
+
+    return [table.map(mistyped)]
+
+
+def short_list(data: Path, _: np.random.Generator) -> list[pd.DataFrame]:
+    table = read(data / "people_1m/tableA.csv")
+    return [table[:SHORT_LIST], table[SHORT_LIST:]]
+
+
+SHAPES: dict[str, Callable[[Path, np.random.Generator], list[pd.DataFrame]]] = {
+    shape.__name__: shape for shape in (long_text, many_columns, categories, huge_entities, short_list)
+}
+
+
+def written(name: str, data: Path, folder: Path) -> list[Path]:
+    files = []
+    for number, table in enumerate(SHAPES[name](data, np.random.default_rng(0))):
+        files.append(folder / f"table{number}.csv")
+        table.reset_index(drop=True).to_csv(files[-1], index_label="id")
+    return files
+
+
+if __name__ == "__main__":
+    options = arguments(__doc__, sets=list(SHAPES))
+    header("Shape", "MB", "Seconds", "Processor seconds", "GB")
+    for name in options.sets:
+        with tempfile.TemporaryDirectory() as folder:
+            files = written(name, options.data, Path(folder))
+            row(name, sum(file.stat().st_size for file in files) / 1e6, *command("match", *files, "--project", folder))
