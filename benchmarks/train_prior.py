@@ -17,7 +17,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from examples import Compared, Rows, Searched, as_rows
 from invented import MAKERS
 from networks import fit_network
 from sets import FOLDS
@@ -27,6 +26,7 @@ from threadpoolctl import threadpool_limits
 from em_pipeline.scoring.network import Network
 from em_pipeline.scoring.prior import ROUNDS, Prior
 from em_pipeline.scoring.rounds import NOT_FEATURES, Beliefs, Round
+from examples import Compared, Rows, Searched, as_rows
 
 LEFT_OUT = {"all": [], **{f"fold{number}": fold for number, fold in enumerate(FOLDS)}}
 SHAPE_WEIGHTS = {"whole": 6, "fewer": 2, "worn,": 2, "remarks": 0.3}  # by the first word; the others count once

@@ -11,6 +11,7 @@ import pandas as pd
 from em_pipeline.api import increments
 from em_pipeline.config.graph import GRAPH_TAG
 from em_pipeline.config.loading import load_config
+from em_pipeline.engine.accuracy import beside, measured_accuracy
 from em_pipeline.engine.command import as_one_command
 from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.engine.published import Published
@@ -19,6 +20,7 @@ from em_pipeline.quality.evaluation import Evaluation, evaluate
 from em_pipeline.quality.guards import ACCEPT_TAG
 from em_pipeline.reading.frames import Frame
 from em_pipeline.reading.pairs import read_pairs
+from em_pipeline.store.accuracy import USUAL_PAIRS, MeasuredAccuracy
 
 if TYPE_CHECKING:
     from em_pipeline.engine.erasing import Erasure
@@ -137,6 +139,24 @@ class Project(ProjectFolder):
         if not (published and is_pretrained(published)):
             execute(self, JOB_NAME, {GRAPH_TAG: "true"})
         return whole_graph(self.published())
+
+    def export_audit(self, sheet: str | os.PathLike, count: int = USUAL_PAIRS, seed: int | None = None) -> int:
+        """Writes a random sample of the results' pairs to a .csv or .xlsx, and returns how many there are."""
+        from em_pipeline.api.audits import export_audit
+
+        self.config = load_config(self.folder)
+        return export_audit(self, Path(sheet), count, seed)
+
+    def import_audit(self, sheet: str | os.PathLike) -> MeasuredAccuracy | None:
+        """Takes the answers in an audit's sheet, and returns what they measure: None while they are too few."""
+        from em_pipeline.api.audits import import_audit
+
+        self.config = load_config(self.folder)
+        return beside(import_audit(self, Path(sheet)), self.published().manifest.stages)
+
+    def accuracy(self) -> MeasuredAccuracy | None:
+        """What the newest audit measured, or None without one."""
+        return measured_accuracy(self, self.published().manifest.stages)
 
     def evaluate(self, truth: str | os.PathLike) -> Evaluation:
         """Precision, recall and F1 of the current results against a file of known pairs."""

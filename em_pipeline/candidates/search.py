@@ -121,11 +121,18 @@ def _lexical_pairs(
             return
 
 
+def search_bags(serialized: Serialized) -> list[csr_array]:
+    """Each record's words, trigrams and pairs of common words."""
+    terms = serialized.terms
+    common_from = postings_budget(terms.record_count) // _AFFORDABLE_WORDS
+    paired = word_pairs(terms.words, serialized.is_searchable, common_from)
+    return [terms.words.vectors, terms.trigrams.vectors, paired]
+
+
 def _lexical_neighbours(serialized: Serialized, plan: Plan) -> pd.DataFrame:
     terms = serialized.terms
     budget = postings_budget(terms.record_count)
-    paired = word_pairs(terms.words, serialized.is_searchable, budget // _AFFORDABLE_WORDS)
-    bags = [terms.words.vectors, terms.trigrams.vectors, paired]
+    bags = search_bags(serialized)
     parts = [_measured(terms, np.empty(0, np.int64))]
     for indexed, askers in plan:
         release_memory()

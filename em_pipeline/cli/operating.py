@@ -1,10 +1,11 @@
-"""The commands for leaving a project running: ui and status."""
+"""The commands for leaving a project running: ui, status and audit."""
 
 from datetime import datetime
 from pathlib import Path
 
 import click
 
+from em_pipeline.cli.auditing import audit
 from em_pipeline.cli.increments import show_partitions
 from em_pipeline.cli.options import project_option
 
@@ -28,7 +29,7 @@ def ui(folder: Path, port: int) -> None:
 def status(folder: Path) -> None:
     """Show the last run, the results and the partitions. Exits with 1 if the last run failed."""
     from em_pipeline.api.project import Project
-    from em_pipeline.cli.summary import counts
+    from em_pipeline.cli.summary import counts, measurement
     from em_pipeline.store.last_run import read_last_run
 
     project = Project(folder)
@@ -51,7 +52,8 @@ def status(folder: Path) -> None:
         click.echo(f"Last run: started at {_time(last.started)}, {'and was killed' if failed else 'still running'}")
     if published:
         click.echo(f"Results: published at {_time(published.manifest.time)} by {published.manifest.origin}")
-        click.echo(f"  {counts(published)}")
+        for line in (counts(published), *measurement(project.accuracy())):
+            click.echo(f"  {line}")
         for check in (check for entry in published.manifest.stages.values() for check in entry.checks if check.problem):
             click.echo(f"  Warning: {check.problem}")
     else:
@@ -66,4 +68,4 @@ def _time(moment: datetime) -> str:
     return moment.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
 
 
-COMMANDS = [ui, status]
+COMMANDS = [ui, status, audit]

@@ -6,8 +6,10 @@ from pathlib import Path
 import click
 
 from em_pipeline.api.project import RunSummary
+from em_pipeline.engine.accuracy import measured_accuracy
 from em_pipeline.engine.published import Published
 from em_pipeline.quality.evaluation import Evaluation
+from em_pipeline.store.accuracy import HOW_TO_MEASURE, OUTDATED, MeasuredAccuracy
 
 
 def show_run(summary: RunSummary) -> None:
@@ -16,7 +18,10 @@ def show_run(summary: RunSummary) -> None:
     if not summary.changed:
         click.echo("Nothing has changed since the last run.")
     click.echo(counts(summary.published))
+    if split := _between_and_within(summary.published):
+        click.echo(split)
     click.echo(_threshold(summary.published))
+    click.echo("\n".join(measurement(measured_accuracy(summary.published.project, summary.published.manifest.stages))))
     click.echo(f"The results are in {short(summary.published.project.store.output)}/")
 
 
@@ -30,8 +35,32 @@ def accuracy(found: Evaluation) -> str:
     return f"precision {found.precision:.1%}, recall {found.recall:.1%}, F1 {found.f1:.1%}"
 
 
+def measurement(audited: MeasuredAccuracy | None) -> list[str]:
+    if audited is None:
+        return [HOW_TO_MEASURE]
+    precision, recall = (share or "not measured" for share in (audited.precision, audited.recall))
+    undecided = f", and {audited.undecided:,} passed over" * bool(audited.undecided)
+    has_figures = audited.precision or audited.recall
+    lines = [
+        f"Precision {precision}, recall {recall}, with 95% intervals."
+        if has_figures
+        else "There was no match to measure.",
+        f"Audited on {audited.time.astimezone():%Y-%m-%d} for {audited.run}: {audited.answered:,} answers{undecided}.",
+    ]
+    return lines + [OUTDATED] * audited.outdated
+
+
 def short(path: Path) -> str:
     return min(os.path.relpath(path), str(path), key=len)
+
+
+def _between_and_within(published: Published) -> str | None:
+    """So that the copies inside a source are not taken for matches between sources."""
+    facts = published.manifest.stages["report"].facts if "report" in published.manifest.stages else {}
+    between, within = facts.get("matches between sources", 0), facts.get("matches within sources", 0)
+    if not within or len(published.project.config.sources) == 1:
+        return None
+    return f"Matches between sources: {between:,}. Inside one source: {within:,}."
 
 
 def _threshold(published: Published) -> str:

@@ -5,6 +5,7 @@ they were fitted. While they are kept, each stage takes its result from one prop
 """
 
 from em_pipeline.config.matching import RULES, MatchingSettings
+from em_pipeline.engine.goals import guidance_name
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stages.inputs import labels, records
 from em_pipeline.records.table import Delta
@@ -18,7 +19,7 @@ def current_fit(run: Run) -> Fit:
     kept = run.once(_kept_fit)
     if kept and not run.may_refit:
         return kept
-    return _data_fit(run).model_copy(update={"labels": run.entry(labels).facts["digest"]})
+    return _data_fit(run).model_copy(update={"labels": run.entry(labels).facts["digest"] + guidance_name(run)})
 
 
 def schema_key(run: Run) -> list[str]:

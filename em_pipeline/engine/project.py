@@ -16,6 +16,7 @@ from em_pipeline.reading.bucket import Bucket
 from em_pipeline.reading.downloads import downloaded
 from em_pipeline.records.log import RecordLog
 from em_pipeline.store.answers import Answers
+from em_pipeline.store.audits import Audits
 from em_pipeline.store.cache import Cache
 from em_pipeline.store.generations import Store
 from em_pipeline.store.log import LogIndex, Snapshot
@@ -36,6 +37,7 @@ class ProjectFolder:
         self.storage.refresh()
         self.store = Store(self.folder, self.storage)
         self.answers = Answers(self.folder, storage=self.storage)
+        self.audits = Audits(self.folder, self.storage)
         self.cache = Cache(self.folder)
         self.ledger = Ledger(self.store.folder, self.storage)
 

@@ -36,6 +36,7 @@ def rename_source(project: ProjectFolder, old: str, new: str) -> None:
         _rename_in_store(project, old, new)
         project.ledger.rename_source(old, new)
         project.answers.rename_source(old, new)
+        project.audits.rename_source(old, new)
         if (inbox := project.folder / "inbox" / old).is_dir():
             _move_files(inbox, inbox.with_name(new))
         if bucket := project.inbox_bucket():

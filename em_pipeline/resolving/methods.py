@@ -29,7 +29,7 @@ class Method(NamedTuple):
     fit_encoder: Callable[[Serialized, Pairs], Encoder]
     search: Search
     fit_scorer: Callable[[Serialized, Vectors, Pairs, Pairs], tuple[Scorer, Pairs]]
-    tune_threshold: Callable[[Pairs, Pairs], Threshold]
+    tune_threshold: Callable[..., Threshold]  # given scores, labels and `for_goals`
     link: Link
 
 

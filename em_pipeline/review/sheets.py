@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.explaining.differences import shortened
+from em_pipeline.explaining.findings import Findings
 from em_pipeline.reading.columns import name_words
 from em_pipeline.reading.pairs import LABEL_COLUMNS, SIDES, read_pairs
 from em_pipeline.reading.tables import read_table
@@ -21,11 +22,17 @@ from em_pipeline.writing.tables import PAIR_KEYS, write_table
 def export_sheet(project: Reviewed, path: Path, count: int) -> int:
     """Returns how many pairs were written, which is fewer than `count` when few are left to ask about."""
     findings = project.findings()
-    _check_replaceable(project, path)
+    check_replaceable(project, path)
     scores = findings.scores
     if findings.scorer.by_cosine:
         scores = scores.assign(score=expit(stored_log_odds(findings)))
     pairs = choose_pairs(scores, findings.groups, Said.of(findings, project.answers.read()).asked, count)
+    write_sheet(findings, pairs, path)
+    return len(pairs)
+
+
+def write_sheet(findings: Findings, pairs: pd.DataFrame, path: Path) -> None:
+    """The sheet shows the records, and nothing of what the matcher made of them."""
     values = {side: [findings.values(record) for record in pairs[side]] for side in SIDES}
     columns = {
         f"{attribute.name} ({side})": [shortened(record[number]) for record in values[side]]
@@ -34,20 +41,24 @@ def export_sheet(project: Reviewed, path: Path, count: int) -> int:
     }
     sheet = findings.records.named(pairs).assign(label="")
     write_table(pd.concat([sheet, pd.DataFrame(columns, dtype="str")], axis="columns"), path)
-    return len(pairs)
 
 
 def import_sheet(project: Reviewed, path: Path) -> tuple[list[Answer], list[Answer]]:
     """Returns the sheet's answers, and those of them that were news. A sheet with a fault adds none."""
-    answers = _read_sheet(project, path)
+    answers = read_sheet(project, path)
+    return answers, add_news(project, answers)
+
+
+def add_news(project: Reviewed, answers: list[Answer]) -> list[Answer]:
+    """Keeps those of the answers that the project does not have yet, and returns them."""
     known = {_pair(answer): answer.label for answer in project.answers.read() if answer.label != "unsure"}
     news = [answer for answer in answers if known.get(_pair(answer)) != answer.label]
     if news:
         project.answers.add(news)
-    return answers, news
+    return news
 
 
-def _read_sheet(project: Reviewed, path: Path) -> list[Answer]:
+def read_sheet(project: Reviewed, path: Path) -> list[Answer]:
     table, known = read_table(path), project.known_ids()
     if not any("".join(name_words(column)) in LABEL_COLUMNS for column in table.columns):
         raise PipelineError(f"{path} has no label column, so it holds no answers. Nothing was imported.")
@@ -75,16 +86,16 @@ def _read_sheet(project: Reviewed, path: Path) -> list[Answer]:
 
 
 def _pair(answer: Answer) -> frozenset[tuple[str, str]]:
-    return frozenset([(answer.left_source, answer.left_id), (answer.right_source, answer.right_id)])
+    return frozenset(answer.keys)
 
 
-def _check_replaceable(project: Reviewed, path: Path) -> None:
+def check_replaceable(project: Reviewed, path: Path) -> None:
     """An export may replace a sheet whose answers are all imported, and nothing else."""
     if not path.is_file() or not path.stat().st_size:
         return
     try:
         is_sheet = any(column.endswith(" (left)") for column in read_table(path).columns)
-        answers = _read_sheet(project, path) if is_sheet else None
+        answers = read_sheet(project, path) if is_sheet else None
     except PipelineError:
         answers = None
     if answers is None:

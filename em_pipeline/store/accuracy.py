@@ -1,10 +1,14 @@
-"""What an audit measured. This is the only precision and recall that a user is shown for a project's results."""
+"""What an audit measured. The scores' own opinion of their precision and recall is never shown."""
 
 from datetime import datetime
 
 from pydantic import BaseModel
 
-HOW_TO_MEASURE = "`em-pipeline audit` measures precision and recall on 100 random pairs, in about ten minutes."
+USUAL_PAIRS, MOST_PAIRS = 100, 10_000  # that an audit asks about at a time
+HOW_TO_MEASURE = (
+    f"`em-pipeline audit` measures precision and recall on {USUAL_PAIRS} random pairs, in about ten minutes."
+)
+OUTDATED = "The results have changed since the audit, so its figures are of the earlier ones."
 
 
 class Interval(BaseModel, frozen=True):
@@ -15,7 +19,7 @@ class Interval(BaseModel, frozen=True):
     high: float
 
     def __str__(self) -> str:
-        return f"{self.estimate:.0%} ({self.low:.0%} to {self.high:.0%})"
+        return f"{self.estimate:.1%} ({self.low:.1%} to {self.high:.1%})"
 
 
 class MeasuredAccuracy(BaseModel, frozen=True):

@@ -1,10 +1,11 @@
-"""Choosing the threshold, and saying how accurate it is likely to be.
+"""Choosing the threshold.
 
 The evidence is the labelled pairs when there are enough of them, and otherwise the scores themselves, which are
-probabilities. Answers that review chose to ask for are mostly hard cases, so they never measure accuracy.
+probabilities. A precision or a recall that is asked for goes by an audit before either. Answers that review chose to
+ask for are mostly hard cases, so they never measure accuracy, and neither do the scores.
 """
 
-from typing import Literal
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,15 @@ from pydantic import BaseModel
 
 from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.core.errors import PipelineError
+from em_pipeline.thresholds.audited import Audited, audited_ranking
 from em_pipeline.thresholds.em_join import FLOOR, find_optimal_threshold
+from em_pipeline.thresholds.goals import Basis, Choice, Goal, threshold_for
 from em_pipeline.thresholds.sweep import Ranking, Sweep
 
 MORE_LIKELY_THAN_NOT = 0.5
 MIN_LABELS_OF_EACH_KIND = 10
 IMAGINED_MATCHES = 300
+POOR_F1 = 0.5
 CURVE_THRESHOLDS = np.arange(1, 100) / 100
 
 
@@ -29,37 +33,59 @@ class Point(BaseModel):
 
 
 class Threshold(BaseModel):
-    """A pair matches when its score is at least `value`. The figures are None where there is nothing to go by."""
+    """A pair matches when its score is at least `value`. There are figures only if labelled pairs measured them."""
 
     value: float
-    basis: Literal["labels", "estimate", "given"]
+    basis: Basis
+    is_in_reach: bool = True  # whether an audit leaves hope of the precision or the recall that was asked for
+    better: float | None = None  # the default threshold, if the scores alone say that this one is far worse
     precision: float | None = None
     recall: float | None = None
     f1: float | None = None
-    # How many labelled pairs the figures were measured on: 0 when they are estimates.
-    measured_on: int = 0
+    measured_on: int = 0  # how many labelled pairs
     curve: list[Point] = []
 
 
-def tune_threshold(scores: pd.DataFrame, labels: pd.DataFrame, settings: MatchingSettings) -> Threshold:
+class ForGoals(NamedTuple):
+    """What a precision or a recall goes by, beside the scores and the labels."""
+
+    counted: np.ndarray | bool = True  # a mask of the scores: copies inside a source are no matches between sources
+    audited: Audited | None = None
+
+
+SCORES_ALONE = ForGoals()
+
+
+def tune_threshold(
+    scores: pd.DataFrame, labels: pd.DataFrame, settings: MatchingSettings, for_goals: ForGoals = SCORES_ALONE
+) -> Threshold:
     """`scores` has left, right, score and found, with every labelled pair; `labels` has left, right, same, chosen."""
-    sample = labels[~labels["chosen"].astype(bool)]
-    measured = _has_both_kinds(sample, MIN_LABELS_OF_EACH_KIND)
-    if measured:
-        ranking = _labelled_ranking(scores, sample)
-    else:
-        probabilities = _values(scores)[scores["found"].to_numpy(bool)]
-        ranking = Ranking(probabilities, probabilities)
+    sample, found = labels[~labels["chosen"].astype(bool)], scores["found"].to_numpy(bool)
+    labelled = _labelled_ranking(scores, sample) if _has_both_kinds(sample, MIN_LABELS_OF_EACH_KIND) else None
+    evidence = labelled or _expected_ranking(_values(scores)[found])
+    default = _best_f1(evidence) if labelled else _best_expected_f1(evidence)
+    basis: Basis = "labels" if labelled else "estimate"
+    choice = Choice(default)
     if settings.threshold is not None:
-        return _described(settings.threshold, "given", ranking, len(sample) * measured)
-    value = _meet_goal(ranking, settings, measured)
-    if value is None:
-        value = _best_f1(ranking) if measured else _best_expected_f1(ranking)
-    return _described(value, "labels" if measured else "estimate", ranking, len(sample) * measured)
+        basis, choice = "given", Choice(settings.threshold)
+    elif goal := Goal.of(settings):
+        counted = _values(scores)[found & for_goals.counted]
+        if for_goals.audited and len(counted):
+            basis, ranking = "audit", audited_ranking(counted, for_goals.audited)
+        else:
+            ranking = labelled or _expected_ranking(counted)
+        choice = threshold_for(goal, ranking, basis, default)
+    threshold = Threshold(value=choice.value, basis=basis, is_in_reach=choice.is_in_reach)
+    if labelled:
+        return _measured(threshold, labelled, len(sample))
+    chosen_f1, default_f1 = evidence.at([choice.value, default]).f1
+    return threshold.model_copy(update={"better": default}) if chosen_f1 < POOR_F1 <= default_f1 else threshold
 
 
-def tune_cosine(scores: pd.DataFrame, labels: pd.DataFrame, settings: MatchingSettings) -> Threshold:
-    """As `tune_threshold`, for scores that are no probabilities."""
+def tune_cosine(
+    scores: pd.DataFrame, labels: pd.DataFrame, settings: MatchingSettings, for_goals: ForGoals = SCORES_ALONE
+) -> Threshold:
+    """As `tune_threshold`, for scores that are no probabilities. As in the paper, it goes by labels alone."""
     sample = labels[~labels["chosen"].astype(bool)]
     value = settings.threshold
     if value is None:
@@ -69,16 +95,16 @@ def tune_cosine(scores: pd.DataFrame, labels: pd.DataFrame, settings: MatchingSe
                 "with --labels, set `matching.threshold` in pipeline.yaml, or use the default method."
             )
         ranking = _labelled_ranking(scores, labels)
-        value = _meet_goal(ranking, settings, measured=True)
-        if value is None:
-            # The paper joins the records that appear in a label, and starts from that join's most similar pair.
-            labelled = np.union1d(labels["left"], labels["right"])
-            joined = scores["found"].astype(bool) & scores["left"].isin(labelled) & scores["right"].isin(labelled)
-            value = find_optimal_threshold(ranking, float(_values(scores[joined]).max(initial=FLOOR)))
-    basis: Literal["labels", "given"] = "labels" if settings.threshold is None else "given"
-    if not _has_both_kinds(sample, 1):  # a cosine is no probability, so nothing can be estimated from it
-        return Threshold(value=value, basis=basis)
-    return _described(value, basis, _labelled_ranking(scores, sample), len(sample), lowest=min(FLOOR, value))
+        # The paper joins the records that appear in a label, and starts from that join's most similar pair.
+        labelled = np.union1d(labels["left"], labels["right"])
+        joined = scores["found"].astype(bool) & scores["left"].isin(labelled) & scores["right"].isin(labelled)
+        value = find_optimal_threshold(ranking, float(_values(scores[joined]).max(initial=FLOOR)))
+        if goal := Goal.of(settings):
+            value = threshold_for(goal, ranking, "labels", default=value).value
+    threshold = Threshold(value=value, basis="labels" if settings.threshold is None else "given")
+    if not _has_both_kinds(sample, 1):
+        return threshold
+    return _measured(threshold, _labelled_ranking(scores, sample), len(sample), lowest=min(FLOOR, value))
 
 
 def _has_both_kinds(labels: pd.DataFrame, at_least: int) -> bool:
@@ -95,6 +121,10 @@ def _labelled_ranking(scores: pd.DataFrame, labels: pd.DataFrame) -> Ranking:
     found = scores.loc[scores["found"].astype(bool) & scores["left"].isin(labels["left"]), ["left", "right", "score"]]
     pairs = found.merge(labels[["left", "right", "same"]], on=["left", "right"])
     return Ranking(_values(pairs), pairs["same"], missed=labels["same"].sum() - pairs["same"].sum())
+
+
+def _expected_ranking(probabilities: np.ndarray) -> Ranking:
+    return Ranking(probabilities, probabilities)
 
 
 def _best_f1(ranking: Ranking) -> float:
@@ -122,41 +152,15 @@ def _f1_standard_error(sweep: Sweep, place: int) -> float:
     return float(2 * np.sqrt(share * (1 - share) / count) / (1 + share) ** 2)
 
 
-def _meet_goal(ranking: Ranking, settings: MatchingSettings, measured: bool) -> float | None:
-    """The most recall at the precision asked for, or the reverse. None without such a goal or without candidates."""
-    goal = settings.precision or settings.recall
-    if goal is None or not len(ranking.scores):
-        return None
-    sweep = ranking.sweep()
-    name, reached = ("precision", sweep.precision) if settings.precision else ("recall", sweep.recall)
-    allowed = np.flatnonzero(reached >= goal)
-    if not len(allowed):
-        evidence = "on the labelled pairs" if measured else "estimated from the scores"
-        raise PipelineError(
-            f"No threshold reaches a {name} of {goal:g}: the highest, {evidence}, is "
-            f"{np.floor(reached.max() * 1000) / 1000:g}. Lower `matching.{name}` in pipeline.yaml, or add labels."
-        )
-    if settings.precision:
-        # Less than half an expected match is no reason to accept more pairs.
-        best = allowed[sweep.correct[allowed] > sweep.correct[allowed].max() - 0.5][0]
-    else:
-        best = allowed[sweep.precision[allowed] == sweep.precision[allowed].max()][-1]
-    return float(sweep.thresholds[best])
-
-
-def _described(
-    value: float, basis: Literal["labels", "estimate", "given"], ranking: Ranking, measured_on: int, lowest: float = 0
-) -> Threshold:
-    if not ranking.true_pairs:
-        return Threshold(value=value, basis=basis)
-    at, curve = ranking.at(value), ranking.at(np.union1d(CURVE_THRESHOLDS[lowest <= CURVE_THRESHOLDS], [value]))
+def _measured(threshold: Threshold, labelled: Ranking, label_count: int, lowest: float = 0) -> Threshold:
+    at = labelled.at(threshold.value)
+    curve = labelled.at(np.union1d(CURVE_THRESHOLDS[lowest <= CURVE_THRESHOLDS], [threshold.value]))
     points = np.column_stack([curve.thresholds, curve.precision, curve.recall, curve.f1])[curve.accepted > 0]
-    return Threshold(
-        value=value,
-        basis=basis,
-        precision=at.precision[0] if at.accepted[0] else None,
-        recall=at.recall[0],
-        f1=at.f1[0],
-        measured_on=measured_on,
-        curve=[Point(threshold=t, precision=p, recall=r, f1=f) for t, p, r, f in points],
-    )
+    figures = {
+        "precision": float(at.precision[0]) if at.accepted[0] else None,
+        "recall": float(at.recall[0]),
+        "f1": float(at.f1[0]),
+        "measured_on": label_count,
+        "curve": [Point(threshold=t, precision=p, recall=r, f1=f) for t, p, r, f in points],
+    }
+    return threshold.model_copy(update=figures)

@@ -61,14 +61,20 @@ def test_a_goal_is_met_at_the_least_cost(goal, other):
 
 
 @pytest.mark.parametrize("settings", [{}, {"precision": 0.9}, {"recall": 0.9}, {"threshold": 0.7}])
-def test_estimates_from_calibrated_scores_come_true(settings):
+def test_the_scores_alone_give_no_figures(settings):
+    threshold = tune(calibrated(2000)[0], **settings)
+    assert threshold == Threshold(value=threshold.value, basis="given" if "threshold" in settings else "estimate")
+
+
+@pytest.mark.parametrize(("goal", "measure"), [("precision", precision_score), ("recall", recall_score)])
+def test_a_goal_comes_true_if_the_scores_are_calibrated(goal, measure):
     values, same = calibrated(20_000)
-    threshold = tune(values, **settings)
-    accepted = values >= threshold.value
-    assert (threshold.basis, threshold.measured_on) == ("given" if "threshold" in settings else "estimate", 0)
-    assert threshold.precision == pytest.approx(precision_score(same, accepted), abs=0.015)
-    assert threshold.recall == pytest.approx(recall_score(same, accepted), abs=0.015)
-    assert all(getattr(threshold, name.replace("threshold", "value")) >= goal for name, goal in settings.items())
+    assert measure(same, values >= tune(values, **{goal: 0.9}).value) == pytest.approx(0.9, abs=0.015)
+
+
+def test_a_threshold_that_the_scores_speak_against_is_told_the_default():
+    values, _ = calibrated(2000)
+    assert tune(values, threshold=0.99).better == tune(values).value
 
 
 def test_a_precision_goal_is_not_filled_up_with_hopeless_pairs():
@@ -81,8 +87,7 @@ def test_chosen_answers_and_a_handful_of_labels_measure_nothing():
 
 
 def test_unrelated_tables_give_no_matches():
-    threshold = tune([0.01, 0.2, 0.3])
-    assert (threshold.value, threshold.precision, threshold.recall) == (pytest.approx(0.5, abs=0.005), None, 0)
+    assert tune([0.01, 0.2, 0.3]).value == pytest.approx(0.5, abs=0.005)
 
 
 @pytest.mark.parametrize("settings", [{}, {"precision": 0.99}, {"recall": 0.99}])
@@ -94,7 +99,7 @@ def test_an_unreachable_goal_says_what_can_be_reached():
     same = np.arange(40) < 20
     with pytest.raises(PipelineError, match=r"recall of 0\.9: the highest, on the labelled pairs, is 0\.75\. Lower"):
         tune(np.where(same, 0.9, 0.1), same, found=np.arange(40) >= 5, recall=0.9)
-    with pytest.raises(PipelineError, match=r"precision of 0\.9: the highest, estimated from the scores, is 0\.5\."):
+    with pytest.raises(PipelineError, match=r"precision of 0\.9: no pair scores that high\."):
         tune([0.5, 0.25], precision=0.9)
 
 

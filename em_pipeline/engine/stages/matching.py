@@ -10,6 +10,7 @@ from em_pipeline.candidates.search import candidate_recall, find_candidates
 from em_pipeline.core.memory import release_memory
 from em_pipeline.encoding.encoder import Encoder
 from em_pipeline.engine.fit import delta, model_key, schema_key
+from em_pipeline.engine.goals import for_goals
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Result, stage, table_facts
 from em_pipeline.engine.stages.graph_model import graph_model
@@ -27,6 +28,7 @@ from em_pipeline.resolving.searching import Candidates, Embeddings
 from em_pipeline.resolving.vectors import ExcerptVectors, RecordVectors, encoded, first_of_each_source
 from em_pipeline.scoring.prior import SHIPPED
 from em_pipeline.store.files import content_digest
+from em_pipeline.thresholds.goals import GOAL_MEASURED, Goal, check_goal
 from em_pipeline.thresholds.tuning import Threshold
 
 matching_stage = partial(stage, group="matching", incremental=True, version="4")
@@ -172,12 +174,15 @@ def _distribution(scored: pd.DataFrame) -> list[dict[str, Any]]:
     inputs=[pair_scores, labels],
     depends_on=model_key,
     stands=True,
-    rules=[computed.SEPARATES],
+    version="5",
+    rules=[computed.SEPARATES, GOAL_MEASURED],
 )
 def tuned_threshold(run: Run) -> Result[Threshold]:
-    """The score from which a pair is a match, with the precision and recall to expect at it."""
-    threshold = method_of(run.project.settings).tune_threshold(run.once(all_scores), all_labels(run))
+    """The score from which a pair is a match, and what it was chosen by."""
+    settings, scores = run.project.settings, run.once(all_scores)
+    guidance = for_goals(run, everything(run).serialized, scores)
+    threshold = method_of(settings).tune_threshold(scores, all_labels(run), for_goals=guidance)
     curve = [{name: round(value, 3) for name, value in point} for point in threshold.curve[4::5]]
-    return Result(
-        threshold, threshold.model_dump(exclude={"curve"}) | {"curve": curve}, [computed.check_threshold(threshold)]
-    )
+    facts = threshold.model_dump(exclude={"curve"}) | {"curve": curve}
+    goal_check = check_goal(Goal.of(settings), threshold.basis, threshold.is_in_reach)
+    return Result(threshold, facts, [computed.check_threshold(threshold), goal_check])

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from em_pipeline.engine.accuracy import measured_accuracy
+from em_pipeline.engine.accuracy import accuracy_facts, measured_accuracy
 from em_pipeline.engine.findings import findings_of
 from em_pipeline.engine.formats import stored
 from em_pipeline.engine.run import Run
@@ -33,7 +33,7 @@ def _accuracy(run: Run) -> MeasuredAccuracy | None:
     group="results",
     kinds={"html"},
     format=stored(Report),
-    version="4",
+    version="5",
     inputs=[*MATCHING, match_relation, entities, golden_records],
     depends_on=lambda run: (accuracy := _accuracy(run)) and accuracy.model_dump(mode="json"),
     rules=PAGE_RULES,
@@ -48,7 +48,7 @@ def report(run: Run) -> Result[Report]:
         "matches between sources": counts.matches_between_sources,
         "matches within sources": counts.matches_within_sources,
     }
-    return Result(made, facts, check_page(details.encode()))
+    return Result(made, facts | accuracy_facts(made.accuracy), check_page(details.encode()))
 
 
 def _outline(run: Run) -> Outline:

@@ -1,0 +1,1 @@
+"""Measuring precision and recall on a random sample of pairs."""
