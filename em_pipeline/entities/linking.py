@@ -81,24 +81,25 @@ def _groups(
     groups = components(count, np.append(same["left"], everyone), np.append(same["right"], follows))
 
     weights = np.where(_are_copies(serialized, edges), _EXACT_COPIES, edges["weight"].to_numpy(float))
-    ranks = [edges[["left", "right"]].assign(weight=weights), different[["left", "right"]].assign(weight=-np.inf)]
+    edges = edges[["left", "right"]].assign(weight=weights)
     if len(rules.same):
-        ranks = _with_same_if(*ranks, rules.same)
+        edges = _with_same_if(edges, rules.same)
+    edges = pd.concat([edges, different[["left", "right"]].assign(weight=-np.inf)])
 
     members = np.zeros((groups.max(initial=-1) + 1, len(serialized.compared)))
     np.add.at(members, (groups, serialized.source_numbers), leaders == everyone)
     first = np.unique(groups, return_index=True)[1]
     names = serialized.contents[first] + serialized.source_numbers[first].astype(np.uint64)
     least = max(threshold, 1e-9)
-    return agglomerate(groups, pd.concat(ranks), members, serialized.compared, least, names, rules.agreements)
+    return agglomerate(groups, edges, members, serialized.compared, least, names, rules.agreements)
 
 
-def _with_same_if(scored: pd.DataFrame, different: pd.DataFrame, same: pd.DataFrame) -> list[pd.DataFrame]:
+def _with_same_if(scored: pd.DataFrame, same: pd.DataFrame) -> pd.DataFrame:
     """Where a record can join only one of two partners by a rule, it takes the one with the better score."""
     rows = places(keys_of(same), keys_of(scored))
     scores = np.zeros(len(same))
     scores[rows[rows >= 0]] = np.minimum(scored["weight"].to_numpy()[rows >= 0], 1)
-    return [scored[rows < 0], different, same[["left", "right"]].assign(weight=_SAME_IF * (1 + scores))]
+    return pd.concat([scored[rows < 0], same[["left", "right"]].assign(weight=_SAME_IF * (1 + scores))])
 
 
 def _shared_with_copies(serialized: Serialized, pairs: pd.DataFrame, takers: np.ndarray) -> pd.DataFrame:

@@ -165,9 +165,9 @@ class Explainer:
                 what = "Their score, the cosine of their vectors," if findings.scorer.by_cosine else "Their score"
                 side = "reaches" if score >= threshold else "is under"
                 yield f"{what} is {score:.3f}, which {side} the threshold of {threshold:.3f}."
-                if terms and score < threshold:
+                if terms and score < threshold and not findings.same_if(left, right):
                     yield _why_low(terms)
-        if label is not None:
+        if label is not None or (together and findings.same_if(left, right)):
             return
         would_join = copies or findings.same_if(left, right) or (score is not None and score >= threshold)
         if not together and (parting := parting_rule(findings, left, right)):

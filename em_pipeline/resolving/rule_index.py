@@ -134,7 +134,8 @@ class RuleIndex:
         return pd.DataFrame({"record": numbers[places], **rows})
 
 
-class RuleChange(NamedTuple):
+@dataclass(frozen=True)
+class RuleChange:
     index: RuleIndex
     stirred: Numbers  # the live records that may have gained or lost a `same_if` partner
 

@@ -37,7 +37,7 @@ class Linked:
 
     def check(self, groups):
         rules = self.rules.with_sources(self.serialized, self.settings)
-        return check_rules(np.array(groups), rules, self.labels, self.linkage.conflicts).problem
+        return check_rules(np.array(groups), rules, self.labels).problem
 
 
 def table(**columns):
@@ -125,7 +125,7 @@ def test_the_check_fails_on_entities_that_break_a_rule():
     linked = Linked(records, same_if=[["key"]], must_agree=["country"], reference="b")
     assert linked.check([0, 0, 1, 2, 3]) is None
     assert "1 of `must_agree: country`" in linked.check([0, 0, 0, 2, 3])
-    assert "1 of `same_if: key`" in linked.check([0, 1, 1, 2, 3])
+    assert "1 of `same_if: key`" in linked.check([0, 1, 2, 3, 4])
     assert "1 of `reference: b`" in linked.check([0, 0, 1, 2, 2])
 
 

@@ -46,6 +46,7 @@ def test_rules_outrank_scores(ruled_run):
 def test_a_placeholder_is_named_to_the_user_and_not_to_dagster(ruled_run):
     folder, warnings = ruled_run
     assert any(f"{FILLER!r}, which 120 records share" in warning for warning in warnings)
+    assert FILLER in (folder / "output/report.html").read_text()
     history = history_text(folder)
     assert "Placeholders" in history
     assert FILLER not in history
@@ -98,6 +99,7 @@ def test_explain_names_the_rule_that_decided(ruled_run):
     assert (
         project.explain("a:0", "b:0").reasons[0] == "The rule `same_if: tax_id` joins them, which outranks any score."
     )
+    assert not any("better match" in reason for reason in project.explain("a:0", "b:0").reasons)
     parted = project.explain("a:1", "b:1")
     assert parted.reasons[1].startswith("The rule `must_agree: country` keeps them apart")
     assert not any("Clustering" in reason for reason in parted.reasons)

@@ -142,8 +142,7 @@ def _check_rules(run: Run, assigned: Excerpt, found: Entities) -> Check:
         return RULES_OBEYED.outcome()
     rules = relation.rules.rules(assigned).with_sources(assigned.serialized, settings)
     known = assigned.pairs_here(by_number(run[labels], assigned.numbered))
-    conflicts = assigned.pairs_here(relation.led_by(relation.conflicts, assigned.numbers))
-    return check_rules(found.of(assigned.numbers), rules, known, conflicts)
+    return check_rules(found.of(assigned.numbers), rules, known)
 
 
 def all_entity_ids(run: Run) -> pd.DataFrame:
