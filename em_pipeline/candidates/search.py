@@ -28,7 +28,7 @@ from em_pipeline.core.pairs import (
     places,
     shared_entries,
 )
-from em_pipeline.core.sharding import Columns, in_shards
+from em_pipeline.core.sharding import Columns, in_shards, pairs_of_a_shard
 from em_pipeline.core.sparse import row_sums
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.terms import Terms
@@ -69,7 +69,7 @@ def similarities(terms: Terms, left: Positions, right: Positions) -> Columns:
             "evidence": row_sums(words, rarity[words.indices]),
         }
 
-    return in_shards(measure, [left, right], "Comparing candidates")
+    return in_shards(measure, [left, right], "Comparing candidates", pairs_of_a_shard(terms.word_counts))
 
 
 def neighbour_counts(sizes: np.ndarray, compared: np.ndarray, record_count: int) -> np.ndarray:

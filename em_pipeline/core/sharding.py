@@ -24,7 +24,8 @@ from em_pipeline.core.spill import Columns, Spilled, spilled
 
 CORES = cpu_count()  # within a container's quota
 PAIRS_OF_A_SHARD = 1 << 14
-SHARDS_IN_MEMORY = 16
+WORDS_OF_A_SHARD = 1 << 19  # on one side of its pairs
+PAIRS_IN_MEMORY = 1 << 18
 SECONDS_TO_CONNECT = 20
 SECONDS_BETWEEN_LOOKS = 5  # at whether any worker is left
 SECONDS_WITHOUT_WORKERS = 60  # time for one to be started again
@@ -125,6 +126,12 @@ def slices(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, max(count, 1), size)]
 
 
+def pairs_of_a_shard(word_counts: np.ndarray) -> int:
+    """Fewer where the records are long, since the work's memory follows their words."""
+    usual = max(word_counts.sum() / max(len(word_counts), 1), 1)
+    return int(np.clip(WORDS_OF_A_SHARD / usual, 1, PAIRS_OF_A_SHARD))
+
+
 def _cut(arrays: Sequence[Any], size: int) -> list[list[Any]]:
     return [[array[rows] for array in arrays] for rows in slices(len(arrays[0]), size)]
 
@@ -180,20 +187,22 @@ class Held:
     """Columns too many to gather. Each shard of them stays on the worker that made it, or else in a temporary file,
     and later work is taken to it."""
 
-    def __init__(self, work: Callable[..., Columns], arrays: Sequence[Any], description: str) -> None:
-        self._count, self._client = len(arrays[0]), _client_for(arrays)
-        shards = _cut(arrays, PAIRS_OF_A_SHARD)
+    def __init__(
+        self, work: Callable[..., Columns], arrays: Sequence[Any], description: str, size: int = PAIRS_OF_A_SHARD
+    ) -> None:
+        self._count, self._size, self._client = len(arrays[0]), size, _client_for(arrays)
+        shards = _cut(arrays, size)
         if self._client:
             self._shards = _submitted(self._client, work, shards)
         else:
             parts = _each(None, work, shards, description)
-            self._shards = list(parts if len(shards) <= SHARDS_IN_MEMORY else spilled(parts))
+            self._shards = list(parts if self._count <= PAIRS_IN_MEMORY else spilled(parts))
 
     def _each(self, work: Callable[..., Columns], arrays: Sequence[Any], description: str) -> Iterable[Columns]:
         def on_shard(held: Columns | Spilled, *rest: Any) -> Columns:
             return work(held.read() if isinstance(held, Spilled) else held, *rest)
 
-        rows = slices(self._count, PAIRS_OF_A_SHARD)
+        rows = slices(self._count, self._size)
         shards = [[held, *(array[some] for array in arrays)] for held, some in zip(self._shards, rows, strict=True)]
         return _each(self._client, on_shard, shards, description)
 

@@ -90,7 +90,7 @@ class TransformerEncoder:
         model = self._inference_model()
         vectors = np.empty((len(distinct), model.get_embedding_dimension() or 0), dtype=np.float32)
         batches = list(_batches_by_length(self._token_counts(distinct), TOKENS_PER_BATCH[model.device.type]))
-        for batch in progress(batches, "Encoding records"):
+        for batch in progress(batches, "Encoding records", len(batches)):
             encoded = model.encode(list(distinct[batch]), batch_size=len(batch), show_progress_bar=False)
             vectors[batch] = torch.nn.functional.normalize(torch.as_tensor(encoded).float()).numpy()
         return vectors[places]

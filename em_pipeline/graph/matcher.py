@@ -141,7 +141,7 @@ class GraphMatcher:
         starts = random.permutation(np.append(new.repeat(settings.walks_per_node), around))
         rounds = np.array_split(starts, 1 + len(starts) * settings.walk_length // STEPS_PER_ROUND)
         rates = np.linspace(settings.learning_rate, FINAL_LEARNING_RATE, len(rounds) + 1)
-        for number, part in enumerate(progress(rounds, "Training the graph model")):
+        for number, part in enumerate(progress(rounds, "Training the graph model", len(rounds))):
             walks = walker.walk(part, settings.walk_length, random)
             skip_gram.train(weights, walks, rates[number : number + 2], settings, int(random.integers(2**31)))
 

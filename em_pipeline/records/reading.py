@@ -15,6 +15,8 @@ from em_pipeline.records.kinds.kind import WHOLE, Cell, Reading, Values
 from em_pipeline.records.schema import Field
 from em_pipeline.records.text import among, are_placeholders, clean, joined, respelt, romanized, without
 
+_LONGEST_PLACEHOLDER = 40  # characters, as it may be typed
+
 
 class ReadField(NamedTuple):
     parts: list[Values]  # in the field's order, with a row a record
@@ -30,8 +32,11 @@ def _hashes(texts: pa.Array) -> NDArray[np.uint64]:
 
 
 def _filled(field: Field, values: pa.Array) -> pa.Array:
-    cleaned = clean(values)
-    blank = are_placeholders(values, cleaned, may_be_names=KINDS[field.kind].is_wording) | among(cleaned, field.blanks)
+    longest = _LONGEST_PLACEHOLDER + 2 * max(map(len, field.blanks), default=0)
+    blank = pc.utf8_length(pc.utf8_trim_whitespace(values)).to_numpy() <= longest  # the others need no cleaning here
+    short, is_wording = values.filter(blank), KINDS[field.kind].is_wording
+    cleaned = clean(short)
+    blank[blank] = are_placeholders(short, cleaned, may_be_names=is_wording) | among(cleaned, field.blanks)
     if field.currency:
         values = with_currencies_named(values, field.currency)
     return pc.if_else(blank, "", romanized(values) if field.romanized else values)

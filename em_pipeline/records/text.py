@@ -38,6 +38,7 @@ _UNSPACED_CHARACTER = re.compile("([\u3040-\u3096\u30a0-\u30ff\u3400-\u9fff][\u3
 
 _SYLLABIC_SCRIPTS = range(0x900, 0x1800)  # from Devanagari to Khmer
 _VOWEL_OR_TONE = re.compile(r"VOWEL SIGN|TONE MAI|CHARACTER (?:SARA|MAI)")
+_BEYOND_ASCII = re.compile(r"[^\0-\x7f]+")
 _OTHER_SCRIPT = r"[^\PL\p{Latin}\p{Common}]"
 _PLACEHOLDERS = [
     "",
@@ -61,8 +62,12 @@ def arrow_strings(strings: Strings) -> pa.Array:
     return (array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array).cast(pa.large_string())
 
 
+def _fold_stretch(stretch: re.Match[str]) -> str:
+    return _UNSPACED_CHARACTER.sub(r"-\1-", unicodedata.normalize("NFKD", stretch[0]).casefold().translate(_FOLDED))
+
+
 def _fold(text: str) -> str:
-    return _UNSPACED_CHARACTER.sub(r"-\1-", unicodedata.normalize("NFKD", text).casefold().translate(_FOLDED))
+    return _BEYOND_ASCII.sub(_fold_stretch, text)
 
 
 def clean(strings: Strings) -> pa.Array:

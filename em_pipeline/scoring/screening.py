@@ -16,7 +16,7 @@ from em_pipeline.comparisons.comparer import Comparer
 from em_pipeline.comparisons.local_idf import local_idf
 from em_pipeline.comparisons.unshared import unshared_terms
 from em_pipeline.core.pairs import Measure, Positions, Vectors, cosines, ends, from_keys, label_of, touching
-from em_pipeline.core.sharding import Columns, Held, in_shards
+from em_pipeline.core.sharding import Columns, Held, in_shards, pairs_of_a_shard
 from em_pipeline.encoding.examples import seen_by_encoder
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.terms import identifying_rarity
@@ -156,5 +156,5 @@ class Screening(Screen):
             return features | {"cosine": columns[3]} if details else features
 
         competition = Competition(*ends(pairs), self.serialized.source_numbers, len(self.serialized.compared))
-        held = Held(compare, given, "Comparing pairs")
+        held = Held(compare, given, "Comparing pairs", pairs_of_a_shard(terms.word_counts))
         return Evidence(held, competition, comparer.identifying, comparer.meanings, known)

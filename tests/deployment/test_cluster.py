@@ -65,11 +65,10 @@ def test_shards_spread_over_the_workers_and_come_back_in_order(cluster):
 
 @pytest.mark.parametrize("place", ["memory", "a file", "workers"])
 def test_held_columns_give_what_whole_ones_would(cluster, monkeypatch, place):
-    monkeypatch.setattr(sharding, "PAIRS_OF_A_SHARD", 7)
-    monkeypatch.setattr(sharding, "SHARDS_IN_MEMORY", 2 if place == "a file" else 100)
+    monkeypatch.setattr(sharding, "PAIRS_IN_MEMORY", 14 if place == "a file" else 700)
     numbers = np.arange(100)
     with sharding.on_cluster(cluster.scheduler.address if place == "workers" else None):
-        held = sharding.Held(lambda part: {"z": part**2, "a": np.c_[part, -part]}, [numbers], "Making")
+        held = sharding.Held(lambda part: {"z": part**2, "a": np.c_[part, -part]}, [numbers], "Making", size=7)
         summed = held.map(lambda columns, part: {"sum": columns["z"] + part}, [numbers], "Adding")
         sample = held.sample(numbers % 30 == 1)
     assert summed["sum"].tolist() == [number**2 + number for number in range(100)]

@@ -27,6 +27,7 @@ _SHORT_FORMS = {
     "lab": "laboratory",
     "centre": "center",
 }
+_MOST_WORDS = 40  # any long text comes to mention a school or a company
 _LEAST_SHARE_SIGNED, _LEAST_SHARE_WITH_THREE_PIECES = 0.5, 0.3
 _WEIGHT_OF_A_DIVISION, _WEIGHT_OF_A_PLACE = 0.4, 0.7
 
@@ -50,6 +51,8 @@ class Affiliation(Organization):
     label = "affiliation"
 
     def role(self, column: Sample) -> str | None:
+        if column.mean_count(" ") >= _MOST_WORDS:
+            return None
         is_signed = column.share("|".join(_SIGNS)) >= _LEAST_SHARE_SIGNED
         return WHOLE if is_signed and having(column.values, ",.*,").mean() >= _LEAST_SHARE_WITH_THREE_PIECES else None
 
