@@ -4,14 +4,12 @@ They are one step, since a run covers a range of partitions: as two, a fault in 
 """
 
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import dagster as dg
 
-from em_pipeline.assets.checks import verdict
-from em_pipeline.assets.lineage import DATA_VERSION_TAG, apply_and_tell
-from em_pipeline.assets.metadata import as_metadata
+from em_pipeline.assets.lineage import apply_and_tell
 from em_pipeline.assets.names import (
     APPLIED_INCREMENT,
     INCREMENTS,
@@ -21,15 +19,14 @@ from em_pipeline.assets.names import (
     TABLES_RESOURCE,
     prefixed,
 )
+from em_pipeline.assets.partition_events import partition_events
 from em_pipeline.assets.partitions import partitions_definition, register_partitions
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.faults import fault_message
-from em_pipeline.engine.inspecting import ACCEPTED, ROWS_VALID, Inspection, inspect
+from em_pipeline.engine.inspecting import ACCEPTED, ROWS_VALID, inspect
 from em_pipeline.engine.run import Run
 
 REFUSED_TAG = "em-pipeline/refused"  # on a run whose only failure is a refused or unknown partition
-# Dagster takes one data version for a whole range, so a real one would put unchanged partitions out of sync.
-FILE_VERSION = "archived"
 DESCRIPTIONS = {
     RAW_INCREMENT: "One row a record to add, replace or delete: a file as it is archived.",
     APPLIED_INCREMENT: "A partition, taken into the records and every asset after them, once and in order of arrival.",
@@ -53,7 +50,7 @@ def increment_assets(prefix: Sequence[str]) -> dg.AssetsDefinition:
     warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
     warnings.filterwarnings("ignore", "Specifying a partitions_def on an AssetCheckSpec", dg.PreviewWarning)
     resource, partitions = prefixed(RUN_RESOURCE, prefix), partitions_definition(prefix)
-    raw, applied = _keys(prefix)
+    raw, applied = dg.AssetKey([*prefix, RAW_INCREMENT]), dg.AssetKey([*prefix, APPLIED_INCREMENT])
     specs = [
         dg.AssetSpec(raw, description=DESCRIPTIONS[RAW_INCREMENT], kinds={"file"}),
         dg.AssetSpec(applied, description=DESCRIPTIONS[APPLIED_INCREMENT], kinds={"python"}, deps=[raw]),
@@ -92,7 +89,7 @@ def increment_assets(prefix: Sequence[str]) -> dg.AssetsDefinition:
         if any(problems) and not run.error and context.selected_asset_keys:
             run.error = "\n".join(filter(None, problems))
             context.instance.add_run_tags(context.run.run_id, {REFUSED_TAG: "true"})
-        yield from _partition_events(context, found, done, prefix, whole_range=None if run.error else keys)
+        yield from partition_events(context, found, done, prefix, whole_range=None if run.error else keys)
         if run.error:
             # Raised out here so that Dagster does not log the cause, which may hold a value or a password.
             raise dg.Failure(run.error, allow_retries=False)
@@ -113,60 +110,10 @@ def catch_up(context: dg.AssetExecutionContext, run: Run, prefix: Sequence[str])
         yield from apply_and_tell(run, waiting, done, context.instance, prefix)
     except PipelineError as error:  # they may need this run's results
         context.log.warning(f"Partitions still wait. {error}")
-    yield from _partition_events(context, inspect(run, waiting - _waiting(run)), done, prefix, whole_range=None)
+    yield from partition_events(context, inspect(run, waiting - _waiting(run)), done, prefix, whole_range=None)
     run.accept, run.complete = accept, False
     run.restart()
 
 
-def _keys(prefix: Sequence[str]) -> tuple[dg.AssetKey, dg.AssetKey]:
-    return dg.AssetKey([*prefix, RAW_INCREMENT]), dg.AssetKey([*prefix, APPLIED_INCREMENT])
-
-
 def _waiting(run: Run) -> set[str]:
     return {partition.key for partition, state in run.project.partitions() if state == "waiting"}
-
-
-def _partition_events(
-    context: dg.AssetExecutionContext,
-    found: Mapping[str, Inspection],
-    done: Mapping[str, Mapping[str, Any]],
-    prefix: Sequence[str],
-    whole_range: Collection[str] | None,
-) -> Iterator[Any]:
-    """A step's result speaks for exactly the run's range, so it is given only if `whole_range` has succeeded."""
-    raw, applied = _keys(prefix)
-    logged = dg.AssetKey([*prefix, PARTITION_RECORDS])
-    metadata: dict[dg.AssetKey, dict[str, Any]] = {raw: {}, applied: {}, logged: {}}
-    for key, one in found.items():
-        if context.selected_asset_keys and one.state:
-            metadata[raw][key] = as_metadata(one.facts)
-        if key in done:
-            metadata[applied][key] = as_metadata({**done[key], "reused": False})
-        elif applied in context.selected_asset_keys and not one.accepted.problem:
-            figures = as_metadata({"rows": one.facts.get("rows")}) | _earlier_metadata(context.instance, applied, key)
-            metadata[applied][key] = figures | {"reused": True, "state": one.state}
-        if key in metadata[applied] and one.state == "applied":
-            metadata[logged][key] = as_metadata({"rows": one.facts.get("rows")})
-    for asset, by_partition in metadata.items():
-        has_result = whole_range is not None and asset in context.selected_asset_keys
-        for key, entries in by_partition.items():
-            if has_result and key in (whole_range or ()):
-                context.add_asset_metadata(entries, asset_key=asset, partition_key=key)
-            else:
-                tags = {DATA_VERSION_TAG: FILE_VERSION if asset == raw else context.run.run_id}
-                yield dg.AssetMaterialization(asset, partition=key, metadata=entries, tags=tags)
-        if has_result:
-            yield dg.MaterializeResult(
-                asset_key=asset, data_version=dg.DataVersion(FILE_VERSION) if asset == raw else None
-            )
-    for key, one in found.items():
-        yield dg.AssetCheckEvaluation(raw, partition=key, **verdict(one.rows_valid))
-        if context.selected_asset_keys != {raw} or one.state != "waiting":
-            yield dg.AssetCheckEvaluation(applied, partition=key, **verdict(one.accepted))
-
-
-def _earlier_metadata(instance: dg.DagsterInstance, asset: dg.AssetKey, partition: str) -> dict[str, Any]:
-    """What the partition did when it was applied."""
-    events = instance.fetch_materializations(dg.AssetRecordsFilter(asset, asset_partitions=[partition]), limit=1)
-    told = events.records[0].asset_materialization if events.records else None
-    return dict(told.metadata) if told else {}
