@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from em_pipeline.core.rules import Check, Rule, listed
-from em_pipeline.thresholds.tuning import Threshold
+from em_pipeline.thresholds.tuning import POOR_F1, Threshold
 
 SAMPLED_RECORDS = 64  # that the tuned encoder is tried on
 FEWEST_TO_JUDGE = 10
 SAME_DIRECTION = 0.9999  # the cosine of two vectors that no search could tell apart
-POOR_F1 = 0.5
 LARGEST_PAGE = 25_000_000  # bytes
 FETCHES = re.compile(rb"<(?:script|link|img|iframe)\b[^>]*\b(?:src|href)=[\"']?(?:https?:)?//", re.IGNORECASE)
 REBUILD = "Delete the project's .cache/ folder, and run it again."
@@ -73,19 +72,19 @@ def check_scores(scores: pd.Series) -> Check:
 
 def check_threshold(threshold: Threshold) -> Check:
     """Without labels, a low F1 at every threshold says only that the tables have little in common."""
+    advice = "Check `threshold`, `precision` and `recall` under `matching` in pipeline.yaml."
+    if threshold.better is not None:
+        return SEPARATES.outcome(
+            f"By the scores, the threshold {threshold.value:.4g} parts matches from non-matches far worse than "
+            f"{threshold.better:.2f} would. {advice}"
+        )
     if threshold.f1 is None or threshold.f1 >= POOR_F1:
         return SEPARATES.outcome()
     best = max(threshold.curve, key=lambda point: point.f1, default=None)
-    evidence = "on the labelled pairs" if threshold.measured_on else "as estimated from the scores"
-    finding = f"At the threshold {threshold.value:.4g}, F1 is only {threshold.f1:.0%} {evidence}."
-    if best and best.f1 >= POOR_F1 and threshold.basis != "estimate":
-        return SEPARATES.outcome(
-            f"{finding} At {best.threshold:.2f} it would be {best.f1:.0%}. Check `threshold`, `precision` and `recall` "
-            "under `matching` in pipeline.yaml."
-        )
-    if threshold.measured_on:
-        return SEPARATES.outcome(f"{finding} Check the labels, and `matching.fields` in pipeline.yaml.")
-    return SEPARATES.outcome()
+    finding = f"At the threshold {threshold.value:.4g}, F1 is only {threshold.f1:.0%} on the labelled pairs."
+    if best and best.f1 >= POOR_F1:
+        return SEPARATES.outcome(f"{finding} At {best.threshold:.2f} it would be {best.f1:.0%}. {advice}")
+    return SEPARATES.outcome(f"{finding} Check the labels, and `matching.fields` in pipeline.yaml.")
 
 
 def check_membership(members: int, records: int) -> Check:

@@ -78,7 +78,8 @@ def test_a_poor_threshold_is_told_of_a_better_one_but_tables_with_no_matches_are
     curve = [Point(threshold=0.4, precision=0.9, recall=0.9, f1=0.9)]
     given = Threshold(value=0.9999, basis="given", f1=0.1, curve=curve)
     assert "At 0.40 it would be 90%" in computed.check_threshold(given).problem
-    assert computed.check_threshold(Threshold(value=0.5, basis="estimate", f1=0.1)).problem is None
+    assert "far worse than 0.40" in computed.check_threshold(Threshold(value=0.9999, basis="given", better=0.4)).problem
+    assert computed.check_threshold(Threshold(value=0.5, basis="estimate")).problem is None
 
 
 def test_a_report_that_would_fetch_from_elsewhere_is_not_published(folder, monkeypatch):
