@@ -115,5 +115,6 @@ def _execute(project: "Project", first: str, last: str, accept: bool) -> ApplySu
     for event in (event.materialization for event in result.get_asset_materialization_events()):
         facts: dict[str, Any] = {name: item.value for name, item in event.metadata.items()}
         if event.asset_key.path == [APPLIED_INCREMENT] and event.partition and not facts["reused"]:
-            changes[facts["generation"]] = Change(event.partition, facts["added"], facts["replaced"], facts["deleted"])
-    return ApplySummary(project.published(), [changes[generation] for generation in sorted(changes)])
+            change = Change(event.partition, facts["added"], facts["replaced"], facts["deleted"])
+            changes[facts["generation"], event.partition] = change
+    return ApplySummary(project.published(), [changes[place] for place in sorted(changes)])

@@ -89,6 +89,8 @@ def show_partitions(project: "Project") -> None:
             click.echo(
                 f"  {state}  {partition.key}" + f", corrected by {partition.file}" * (partition.file != partition.key)
             )
+    if writes := len(project.ledger.journal.uncut().writes):
+        click.echo(f"  waiting  the service's newest writes: {writes:,}")
     for file in files:
         click.echo(f"  waiting  {file}")
     for file in strays:

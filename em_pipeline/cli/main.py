@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from em_pipeline.cli import increments, maintaining, matching, operating, reviewing
+from em_pipeline.cli import increments, maintaining, matching, operating, reviewing, serving
 from em_pipeline.core.errors import PipelineError, without_passwords
 from em_pipeline.core.faults import INTACT, plain_faults
 
@@ -34,6 +34,7 @@ class Commands(click.Group):
     commands=[
         *matching.COMMANDS,
         *increments.COMMANDS,
+        *serving.COMMANDS,
         *reviewing.COMMANDS,
         *operating.COMMANDS,
         *maintaining.COMMANDS,

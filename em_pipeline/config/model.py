@@ -11,6 +11,7 @@ from em_pipeline.config.graph import GraphSection
 from em_pipeline.config.increments import InboxSettings, KafkaSettings
 from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.config.section import Section
+from em_pipeline.config.service import ServiceSettings
 from em_pipeline.core.errors import without_passwords
 
 
@@ -124,6 +125,7 @@ class Config(Section):
     schedule: Schedule = Schedule()
     inbox: InboxSettings = InboxSettings()
     kafka: KafkaSettings | None = None
+    service: ServiceSettings = ServiceSettings()
     graph: GraphSection = GraphSection()
     guards: Guards = Guards()
     dagster: DagsterSettings = DagsterSettings()

@@ -3,6 +3,7 @@
 import errno
 import os
 import sqlite3
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -28,6 +29,12 @@ def fault_message(raised: BaseException) -> str | None:
                 f"history is damaged, delete that folder. {INTACT}"
             )
     return None
+
+
+def told_without_values(raised: BaseException) -> str:
+    """For a log. A bug's own text is left out, since it often quotes a value."""
+    where = "".join(traceback.format_tb(raised.__traceback__))
+    return fault_message(raised) or f"This is a fault in em-pipeline: {type(raised).__name__} at\n{where}"
 
 
 @contextmanager

@@ -1,11 +1,12 @@
-"""Applying partitions: in order of arrival, each in a commit of its own, through the nightly run's stages.
+"""Applying partitions: in order of arrival, each in a commit of its own, through the nightly run's stages. Only those
+of one batch of the service's writes share a commit, since the entity ids that it promised are for all of them together.
 
 Writing output/ costs as much as the project is large, so it is done once, after the last of them.
 """
 
 import logging
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -49,14 +50,19 @@ def apply_through(run: Run, keys: Collection[str]) -> Iterator[Applied]:
     if changed := set(run.config.sources) ^ set(published.manifest.log.snapshots):
         raise PipelineError(f"pipeline.yaml has gained or lost the source {min(changed)}. Use `em-pipeline run` first.")
     ledger.reopen(list(keys))
+    if ledger.journal.is_half_cut:
+        ledger.take_in_writes()
     _scrub_arrivals(run)
     states = ledger.states(published.manifest.log)
     last = max((place for place, (partition, _) in enumerate(states) if partition.key in keys), default=-1)
     earlier: list[Partition] = []
-    for partition, state in states[: last + 1]:
-        if state == "waiting":
+    waiting = {partition.key: partition for partition, state in states if state == "waiting"}
+    for partition, _ in states[: last + 1]:
+        if waiting.pop(partition.key, None):
             try:
-                yield _apply(run, partition, earlier)
+                for applied in _apply(run, partition, waiting.values(), earlier):
+                    waiting.pop(applied.partition.key, None)
+                    yield applied
             except RefusedError as error:
                 ledger.refuse(partition, str(error))
                 if partition.key not in keys:
@@ -114,20 +120,25 @@ def rows_of(run: Run, partition: Partition, accept: bool) -> Rows:
         raise RefusedError(str(error)) from None
 
 
-def _apply(run: Run, partition: Partition, earlier: list[Partition]) -> Applied:
+def _apply(run: Run, partition: Partition, later: Iterable[Partition], earlier: list[Partition]) -> list[Applied]:
     run.restart()
     assert run.before
     log.info("Applying %s", partition.key)
-    started, rows = time.perf_counter(), rows_of(run, partition, run.accept)
-    for warning in rows.warnings:
-        log.warning("Warning: %s", warning)
+    started, together = time.perf_counter(), [(partition, rows_of(run, partition, run.accept))]
     run.may_refit, run.origin = False, ORIGIN + partition.key
-    run.served_partition = partition if run.project.ledger.is_served(partition) else None
+    if run.project.ledger.is_served(partition):
+        run.served_partition = partition
+        for other in (other for other in later if other.batch == partition.batch):
+            with suppress(RefusedError):  # it is refused in its own turn
+                together.append((other, rows_of(run, other, run.accept)))
     for raw in raw_tables(run.project):
         run.resume(raw)
-    amended = _with_places_held(run.before.log, partition, earlier, rows).with_partition(
-        partition.source, partition.key, rows.table, rows.deleted, partition.content
-    )
+    amended = run.before.log
+    for one, rows in together:
+        for warning in rows.warnings:
+            log.warning("Warning: %s", warning)
+        amended = _with_places_held(amended, one, earlier, rows)
+        amended = amended.with_partition(one.source, one.key, rows.table, rows.deleted, one.content)
     run.amend(records, Result(amended, log_facts(amended, run.before)))
     entry = run.entry(records)
     outcomes: dict[Stage, Outcome] = {
@@ -135,19 +146,18 @@ def _apply(run: Run, partition: Partition, earlier: list[Partition]) -> Applied:
     }
     outcomes |= {stage: _refresh(run, stage, partition) for stage in RESOLVING}
     commit(run, next_manifest(run))
+    shared = {"generation": run.generation, "seconds": round(time.perf_counter() - started, 3)}
+    applied = [Applied(one, {"rows": len(rows.table), **_counts(run, one.source), **shared}) for one, rows in together]
+    applied[0].outcomes = outcomes
+    return applied
 
-    # By what became of the records, since a correction also undoes the rows that it no longer has.
+
+def _counts(run: Run, source: str) -> dict[str, int]:
+    """By what became of the records, since a correction also undoes the rows that it no longer has."""
     change = run.once(delta)
-    replaced = len(change.arrived.keys.merge(change.gone))
-    facts = {
-        "rows": len(rows.table),
-        "added": len(change.arrived) - replaced,
-        "replaced": replaced,
-        "deleted": len(change.gone) - replaced,
-        "generation": run.generation,
-        "seconds": round(time.perf_counter() - started, 3),
-    }
-    return Applied(partition, facts, outcomes)
+    arrived, gone = change.arrived.tables[source].index, change.gone.loc[change.gone["source"] == source, "id"]
+    replaced = int(gone.isin(arrived).sum())
+    return {"added": len(arrived) - replaced, "replaced": replaced, "deleted": len(gone) - replaced}
 
 
 def _with_places_held(before: RecordLog, partition: Partition, earlier: list[Partition], rows: Rows) -> RecordLog:

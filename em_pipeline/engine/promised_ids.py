@@ -32,15 +32,9 @@ def promises_in(entry: Entry, published: Published) -> pd.DataFrame:
 
 
 def _promises_of(run: Run) -> pd.DataFrame | None:
-    """A batch has a partition for each source that it wrote to. The last answers for the other sources too."""
-    if not (run.before and (own := run.served_partition)):
+    if not (run.before and run.served_partition):
         return None
-    ledger = run.project.ledger
-    promises = promises_in(ledger.journal.batch(own.batch), run.before)
-    sources = [partition.source for partition in ledger.read() if partition.name == own.name]
-    if own.source == sources[-1]:
-        return promises[~promises["source"].isin(sources[:-1])]
-    return promises[promises["source"] == own.source]
+    return promises_in(run.project.ledger.journal.batch(run.served_partition.batch), run.before)
 
 
 def _never_published(ids: Collection[int], published: Published) -> list[int]:

@@ -22,6 +22,7 @@ from em_pipeline.core.errors import PipelineError
 from em_pipeline.store.files import flush, is_locked, locked, remove, replace_file
 
 Model = TypeVar("Model", bound=BaseModel)
+BATCH_PREFIX = "service-"
 
 
 class Write(NamedTuple):
@@ -54,14 +55,11 @@ class Entry(BaseModel):
         return whole
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Each source's rows, with the last for each id. Sources that delete come last, so that an entity gains its
-        new records before it loses its old ones."""
+        """Each source's rows, with the last for each id."""
         rows: dict[str, dict[str, dict[str, str]]] = {}
         for write in self.writes:
             rows.setdefault(write.source, {})[write.id] = write.row
-        deleting = {write.source for write in self.writes if write.deletes}
-        sources = sorted(rows, key=deleting.__contains__)
-        return {source: pd.DataFrame(list(rows[source].values()), dtype="str").fillna("") for source in sources}
+        return {source: pd.DataFrame(list(own.values()), dtype="str").fillna("") for source, own in rows.items()}
 
 
 class IdMarks(BaseModel):
@@ -95,7 +93,11 @@ class Journal:
 
     @property
     def has_entries(self) -> bool:
-        return self._open.exists() or any(self.folder.glob("*.sealed"))
+        return self._open.exists() or self.is_half_cut
+
+    @property
+    def is_half_cut(self) -> bool:
+        return any(self.folder.glob("*.sealed"))
 
     def append(self, entry: Entry) -> None:
         """Returns once it is on the disk."""
@@ -120,7 +122,7 @@ class Journal:
         for draft in self.folder.glob(".draft-*"):  # left by a process that was killed
             remove(draft)
         if self._open.exists():
-            self._open.rename(self.folder / f"service-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.sealed")
+            self._open.rename(self.folder / f"{BATCH_PREFIX}{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.sealed")
             flush(self.folder)
         for sealed in sorted(self.folder.glob("*.sealed")):
             batch = self._entries(sealed)
@@ -131,7 +133,7 @@ class Journal:
             remove(sealed)
 
     def batches(self) -> set[str]:
-        return {file.stem for file in self.folder.glob("service-*.json")}
+        return {file.stem for file in self.folder.glob(f"{BATCH_PREFIX}*.json")}
 
     def batch(self, name: str) -> Entry:
         """Without its writes, which the partitions have."""

@@ -1,7 +1,6 @@
 """Every error is the JSON `{"error": "a sentence"}`. What was sent may be personal, so it is never logged."""
 
 import logging
-import traceback
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -12,7 +11,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException as Refusal
 
 from em_pipeline.core.errors import PipelineError
-from em_pipeline.core.faults import fault_message
+from em_pipeline.core.faults import fault_message, told_without_values
 
 _PROBLEMS_TOLD = 3
 _LONGEST_PLACE = 100
@@ -38,8 +37,7 @@ async def reply_to(request: Request, error: Exception) -> JSONResponse:
         return error_reply(HTTPStatus.CONFLICT, str(error))
     if message := fault_message(error):
         return error_reply(HTTPStatus.SERVICE_UNAVAILABLE, message)
-    # The exception's own text is left out, since it often quotes a value.
-    _log.error("A request failed with %s:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    _log.error("A request failed. %s", told_without_values(error))
     return error_reply(HTTPStatus.INTERNAL_SERVER_ERROR, "This is a fault in em-pipeline. The server's log says where.")
 
 
