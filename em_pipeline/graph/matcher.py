@@ -19,16 +19,16 @@ from pydantic import BaseModel
 
 from em_pipeline.candidates.vector_join import THOROUGH, VectorIndex, Vectors
 from em_pipeline.config.graph import GraphSettings
-from em_pipeline.core.pairs import distinct, row_dots
+from em_pipeline.core.pairs import Positions, distinct, row_dots
 from em_pipeline.core.progress import progress
 from em_pipeline.graph import matching_list, skip_gram
-from em_pipeline.graph.layers import Keys, Layers
 from em_pipeline.graph.matching_list import Entries, MatchingList
 from em_pipeline.graph.record_graph import Nodes, RecordGraph, hashes
 from em_pipeline.graph.skip_gram import StoredWeights, Weights
 from em_pipeline.graph.walks import Walker
 from em_pipeline.graph.word_index import WordIndex
 from em_pipeline.records.table import Records
+from em_pipeline.store.keyed_table import KeyedTable, LatestTable
 
 Reader = Callable[[pd.DataFrame], Records]  # the current records with these sources and ids
 
@@ -39,6 +39,7 @@ FINAL_LEARNING_RATE = 1e-4
 BACKGROUND = 256
 # A record's vectors are stored under its number, and a word's or a column's under its hash plus these.
 WORD_KEYS, COLUMN_KEYS = 1 << 32, 2 << 32
+TABLES = ["records", "gone", "postings", "weights", "lists"]
 
 
 class Setup(BaseModel):
@@ -57,9 +58,9 @@ class GraphMatcher:
 
     def __init__(self, setup: Setup) -> None:
         self.setup, self.settings = setup, setup.settings
-        self.index = WordIndex(setup.sources)
-        self._weights = StoredWeights(self.settings.dimensions)
-        self._lists = MatchingList()
+        self.index = WordIndex.empty(setup.sources)
+        self._weights = StoredWeights.empty(self.settings.dimensions)
+        self._lists = MatchingList.empty(self.settings.neighbours)
 
     def add(self, records: Records) -> None:
         """A record that replaces another is added once that has been removed."""
@@ -99,7 +100,7 @@ class GraphMatcher:
 
     def neighbours(self, keys: pd.DataFrame | None = None) -> pd.DataFrame:
         """The lists of these records, or of all: source, id, other_source, other_id and similarity, best first."""
-        listed = self._listed(self._lists.layers.keys() if keys is None else distinct(self.index.numbers_of(keys)))
+        listed = self._listed(self._lists.nodes if keys is None else distinct(self.index.numbers_of(keys)))
         numbers, rows = np.unique(np.concatenate([listed["node"], listed["other"]]), return_inverse=True)
         named = self.index.keys_of(numbers.astype(np.int64))
         places = np.argsort(named.sort_values(["source", "id"]).index)
@@ -110,21 +111,20 @@ class GraphMatcher:
 
     def save(self, folder: Path) -> None:
         """To an empty folder. The one that it was loaded from is not changed, and shares most of its files."""
-        for table in self._tables():
-            table.save(folder)
+        tables = self.index.records, self.index.gone, self.index.postings, self._weights.table, self._lists.table
+        for name, table in zip(TABLES, tables, strict=True):
+            table.save(folder / name)
         (folder / "matcher.json").write_text(self.setup.model_dump_json(indent=2), "utf-8")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         matcher = cls(Setup.model_validate_json((folder / "matcher.json").read_bytes()))
-        for table in matcher._tables():
-            table.load(folder)
+        records, gone, postings, weights, lists = (folder / name for name in TABLES)
+        matcher.index = WordIndex(matcher.index.sources, *map(KeyedTable.load, (records, gone, postings)))
+        matcher._weights.table, matcher._lists.table = map(LatestTable.load, (weights, lists))
         return matcher
 
-    def _tables(self) -> list[Layers]:
-        return [self.index.records, self.index.postings, self._weights.layers, self._lists.layers]
-
-    def _with_surroundings(self, arrived: Records, own: Keys, random: np.random.Generator) -> Keys:
+    def _with_surroundings(self, arrived: Records, own: Positions, random: np.random.Generator) -> Positions:
         used = self.index.numbers_used
         if used <= len(own) + BACKGROUND:
             return self.index.current(np.arange(used))
@@ -145,7 +145,7 @@ class GraphMatcher:
             walks = walker.walk(part, settings.walk_length, random)
             skip_gram.train(weights, walks, rates[number : number + 2], settings, int(random.integers(2**31)))
 
-    def _list_neighbours(self, weights: Weights, numbers: Keys, is_new: NDArray[np.bool_]) -> None:
+    def _list_neighbours(self, weights: Weights, numbers: Positions, is_new: NDArray[np.bool_]) -> None:
         centre = skip_gram.centre(weights)
         vectors, sources = skip_gram.unit_vectors(weights, centre), self.index.sources_of(numbers)
         if self.setup.within_sources:
@@ -154,7 +154,7 @@ class GraphMatcher:
             searches = [(is_new & (sources == source), sources != source) for source in np.unique(sources[is_new])]
         found = np.concatenate([self._search(vectors, numbers, asking, searched) for asking, searched in searches])
 
-        def similarity(nodes: Keys, others: Keys) -> NDArray[np.float32]:
+        def similarity(nodes: Positions, others: Positions) -> NDArray[np.float32]:
             measured = distinct(np.concatenate([nodes, others]))
             units = skip_gram.unit_vectors(self._weights.get(measured), centre)
             return row_dots(units, np.searchsorted(measured, nodes), np.searchsorted(measured, others)).clip(-1, 1)
@@ -162,13 +162,15 @@ class GraphMatcher:
         before = self._listed(distinct(np.concatenate([found["node"], found["other"]], dtype=np.int64)))
         self._lists.put(matching_list.merged(before, found, self.settings.neighbours, similarity))
 
-    def _search(self, vectors: Vectors, nodes: Keys, asking: NDArray[np.bool_], searched: NDArray[np.bool_]) -> Entries:
+    def _search(
+        self, vectors: Vectors, nodes: Positions, asking: NDArray[np.bool_], searched: NDArray[np.bool_]
+    ) -> Entries:
         index = VectorIndex(vectors if searched.all() else vectors[searched], int(asking.sum()), THOROUGH)
         asked, rows, similarities = index.nearest(vectors[asking], self.settings.searched + 1)  # one may be itself
         found = matching_list.entries(nodes[asking][asked], nodes[searched][rows], similarities)
         return matching_list.leading(found[found["node"] != found["other"]], self.settings.searched)
 
-    def _listed(self, numbers: Keys) -> Entries:
+    def _listed(self, numbers: Positions) -> Entries:
         """These records' lists, less the records that have gone."""
         listed = self._lists.get(self.index.current(numbers))
-        return listed[np.isin(listed["other"], self.index.current(distinct(listed["other"].astype(np.int64))))]
+        return listed[self.index.are_current(listed["other"])]

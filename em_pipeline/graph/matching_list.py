@@ -1,36 +1,48 @@
 """Each record's most similar records so far: Algorithm 2 of the streaming paper, which matcher.py cites."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
-from em_pipeline.core.pairs import distinct
-from em_pipeline.graph.layers import Keys, Layers
+from em_pipeline.core.pairs import Positions, distinct
+from em_pipeline.store.keyed_table import KEY, LatestTable
 
 # A matching list is ordered by node, and within a node from the most similar down.
 ENTRY = np.dtype([("node", np.int32), ("other", np.int32), ("similarity", np.float32)])
+NOBODY = -1
 Entries = NDArray[np.void]
-Similarity = Callable[[Keys, Keys], NDArray[np.float32]]
+Similarity = Callable[[Positions, Positions], NDArray[np.float32]]
 
 
+@dataclass
 class MatchingList:
-    def __init__(self) -> None:
-        self.layers = Layers("lists", {"other": pa.list_(pa.int32()), "similarity": pa.list_(pa.float32())})
+    table: LatestTable  # by node: its others and their similarities, filled up with NOBODY
+    length: int
 
-    def get(self, nodes: Keys) -> Entries:
-        rows = self.layers.get(nodes)
-        owners = np.repeat(rows["key"].to_numpy(), pc.list_value_length(rows["other"]).to_numpy())
-        return entries(owners, *(pc.list_flatten(rows[name]).to_numpy() for name in ("other", "similarity")))
+    @classmethod
+    def empty(cls, length: int) -> Self:
+        columns = {name: np.empty((0, length), ENTRY[name]) for name in ("other", "similarity")}
+        return cls(LatestTable.of(np.empty(0, np.int32), columns), length)
+
+    @property
+    def nodes(self) -> Positions:
+        return distinct(self.table.column(KEY).astype(np.int64))
+
+    def get(self, nodes: Positions) -> Entries:
+        nodes = nodes[self.table.count(nodes) > 0]
+        rows = self.table.newest(nodes)
+        listed = entries(nodes.repeat(self.length), rows["other"].ravel(), rows["similarity"].ravel())
+        return listed[listed["other"] != NOBODY]
 
     def put(self, listed: Entries) -> None:
         """In place of those nodes' lists."""
-        nodes, starts = np.unique(listed["node"].astype(np.int64), return_index=True)
-        offsets = pa.array(np.append(starts, len(listed)), pa.int32())
-        lists = {name: pa.ListArray.from_arrays(offsets, listed[name].copy()) for name in ("other", "similarity")}
-        self.layers.put(nodes, **lists)
+        nodes, starts, rows = np.unique(listed["node"], return_index=True, return_inverse=True)
+        lists = np.full((len(nodes), self.length), np.array((0, NOBODY, 0), ENTRY))
+        lists[rows, np.arange(len(listed)) - starts[rows]] = listed
+        self.table = self.table.plus(nodes, {name: lists[name].copy() for name in ("other", "similarity")})
 
 
 def entries(nodes: NDArray[np.integer], others: NDArray[np.integer], similarities: ArrayLike) -> Entries:

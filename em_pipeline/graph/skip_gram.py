@@ -6,15 +6,16 @@ arrays, and each round lends gensim only the rows that its walks touch, so its c
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from em_pipeline.config.graph import GraphSettings
+from em_pipeline.core.pairs import Positions
 from em_pipeline.core.sparse import row_sums
-from em_pipeline.graph.layers import Keys, Layers
+from em_pipeline.store.keyed_table import LatestTable
 
 # For each node, its vector and then its context vector. Half precision halves the time to load and save them.
 Weights = NDArray[np.float16]
@@ -24,24 +25,27 @@ START_LENGTH = 2  # of a new word's random vector
 ZERO_VECTORS = 10
 
 
+@dataclass
 class StoredWeights:
     """Only a node that has been trained has any."""
 
-    def __init__(self, dimensions: int) -> None:
-        self._dimensions = dimensions
-        self.layers = Layers("weights", {"weights": pa.list_(pa.float16(), 2 * dimensions)})
+    table: LatestTable
 
-    def get(self, keys: Keys) -> Weights:
+    @classmethod
+    def empty(cls, dimensions: int) -> Self:
+        return cls(LatestTable.of(np.empty(0, np.int64), {"weights": np.empty((0, 2 * dimensions), np.float16)}))
+
+    def get(self, keys: Positions) -> Weights:
         """Zeros for the nodes that have none."""
-        rows = self.layers.get(keys)
-        known = rows["weights"].combine_chunks().flatten().to_numpy().reshape(-1, 2, self._dimensions)
-        weights = np.zeros((len(keys), 2, self._dimensions), np.float16)
-        weights[np.isin(keys, rows["key"].to_numpy())] = known
-        return weights
+        is_trained = self.table.count(keys) > 0
+        known = self.table.newest(keys[is_trained])["weights"]
+        weights = np.zeros((len(keys), known.shape[1]), np.float16)
+        weights[is_trained] = known
+        return weights.reshape(len(keys), 2, known.shape[1] // 2)
 
-    def put(self, keys: Keys, weights: Weights) -> None:
+    def put(self, keys: Positions, weights: Weights) -> None:
         keys, rows = np.unique(keys, return_index=True)
-        self.layers.put(keys, weights=pa.FixedSizeListArray.from_arrays(weights[rows].ravel(), 2 * self._dimensions))
+        self.table = self.table.plus(keys, {"weights": weights[rows].reshape(len(keys), -1)})
 
 
 def initialize(weights: Weights, steps: csr_array, random: np.random.Generator) -> None:

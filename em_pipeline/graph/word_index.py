@@ -4,6 +4,8 @@ It finds the part of the graph around some records without reading the rest. A n
 """
 
 from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -12,95 +14,99 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
-from em_pipeline.core.pairs import distinct
+from em_pipeline.core.pairs import Positions, distinct
 from em_pipeline.core.sharding import slices
 from em_pipeline.core.sparse import rows_of
 from em_pipeline.graph import matching_list
-from em_pipeline.graph.layers import Keys, Layers
 from em_pipeline.graph.record_graph import RecordGraph
 from em_pipeline.records.table import Records
 from em_pipeline.records.text import arrow_strings
+from em_pipeline.store.keyed_table import KeyedTable
 
-NUMBER_BITS = 32  # a posting is a word's hash followed by a record's number
 ROWS_INDEXED_AT_ONCE = 100_000
 ROWS_ASKING_AT_ONCE = 500
 POSTINGS_READ = 500  # for each record, from its rarest words
-GONE = -1  # in place of a source
 
 
+@dataclass
 class WordIndex:
-    def __init__(self, sources: list[str]) -> None:
-        self.sources = pd.Index(sources)
-        self.records = Layers("records", {"source": pa.int32(), "id": pa.large_string()})
-        self.postings = Layers("postings", {})
+    sources: pd.Index
+    records: KeyedTable  # by number: source and id
+    gone: KeyedTable  # their postings stay, and are passed over
+    postings: KeyedTable  # by a word's hash: number
+
+    @classmethod
+    def empty(cls, sources: list[str]) -> Self:
+        none = np.empty(0, np.int32)
+        records = KeyedTable.of(none, {"source": none, "id": pa.array([], pa.large_string())})
+        return cls(pd.Index(sources), records, KeyedTable.of(none, {}), KeyedTable.of(none, {"number": none}))
 
     @property
     def numbers_used(self) -> int:
-        return max((batch["key"][-1].as_py() + 1 for batch in self.records.batches), default=0)
+        return len(self.records)
 
     def add(self, records: Records, ignore: Collection[str]) -> None:
         first = number = self.numbers_used
-        parts = [np.empty(0, np.int64)]
         for source, table in records.tables.items():
             for start in range(0, len(table), ROWS_INDEXED_AT_ONCE):
                 graph = RecordGraph(Records({source: table[start : start + ROWS_INDEXED_AT_ONCE]}), ignore)
-                parts.append(graph.word_hashes[graph.holds.indices] << NUMBER_BITS | number + rows_of(graph.holds))
+                words = graph.word_hashes[graph.holds.indices]
+                self.postings = self.postings.plus(words, {"number": number + rows_of(graph.holds)})
                 number += len(graph.records)
-        postings = np.concatenate(parts)
-        parts.clear()
-        self.postings.put(distinct(postings))
-        sources = pa.array(self._source_numbers(records))
-        self.records.put(np.arange(first, number), source=sources, id=arrow_strings(records.keys["id"]))
+        keys = {"source": self._source_numbers(records), "id": arrow_strings(records.keys["id"])}
+        self.records = self.records.plus(np.arange(first, number), keys)
 
-    def remove(self, numbers: Keys) -> None:
-        """Their postings stay, and are passed over."""
-        self.records.put(np.sort(numbers), source=pa.repeat(GONE, len(numbers)), id=pa.repeat("", len(numbers)))
+    def remove(self, numbers: Positions) -> None:
+        self.gone = self.gone.plus(numbers, {})
 
-    def numbers_of(self, keys: pd.DataFrame) -> Keys:
+    def numbers_of(self, keys: pd.DataFrame) -> Positions:
         """For each source and id its record's number, or -1."""
-        ids = arrow_strings(keys["id"])
-        having = [batch["key"].filter(pc.is_in(batch["id"], ids)) for batch in self.records.batches]
-        numbers = self.current(distinct(pa.chunked_array(having, pa.int64()).to_numpy()))
+        has_one_of_the_ids = pc.is_in(self.records.column("id"), arrow_strings(keys["id"]))
+        numbers = self.current(np.flatnonzero(has_one_of_the_ids))
         known = self.keys_of(numbers).assign(number=numbers)
         return keys[["source", "id"]].merge(known, how="left")["number"].fillna(-1).to_numpy(np.int64)
 
-    def keys_of(self, numbers: Keys) -> pd.DataFrame:
-        rows = self.records.get(numbers)
-        return pd.DataFrame({"source": self.sources[rows["source"].to_numpy()], "id": rows["id"].to_pandas()})
+    def keys_of(self, numbers: Positions) -> pd.DataFrame:
+        rows = self.records.newest(numbers)
+        return pd.DataFrame({"source": self.sources[rows["source"]], "id": rows["id"].to_pandas()})
 
-    def sources_of(self, numbers: Keys) -> NDArray[np.int32]:
-        return self.records.get(numbers, ["source"])["source"].to_numpy()
+    def sources_of(self, numbers: Positions) -> NDArray[np.int32]:
+        return self.records.newest(numbers, "source")["source"]
 
-    def current(self, numbers: Keys) -> Keys:
-        return numbers[self.sources_of(numbers) != GONE]
+    def are_current(self, numbers: Positions) -> NDArray[np.bool_]:
+        return (numbers >= 0) & (self.gone.count(numbers) == 0)
 
-    def degrees(self, words: Keys) -> NDArray[np.int64]:
-        return self.postings.count_between(words << NUMBER_BITS, (words + 1) << NUMBER_BITS)
+    def current(self, numbers: Positions) -> Positions:
+        return numbers[self.are_current(numbers)]
 
-    def around(self, graph: RecordGraph, count: int, within_sources: bool) -> Keys:
+    def degrees(self, words: Positions) -> NDArray[np.int64]:
+        return self.postings.count(words)
+
+    def around(self, graph: RecordGraph, count: int, within_sources: bool) -> Positions:
         """For each of the graph's records, the `count` that share the most weight of rare words with it."""
         degrees, own_sources = self.degrees(graph.word_hashes), self._source_numbers(graph.records)
         found = [np.empty(0, np.int64)]
         for rows in slices(len(graph.records), ROWS_ASKING_AT_ONCE):
             shared = self._shared_weights(graph.holds[rows], graph.word_hashes, degrees)
             others, asking = shared.indices, rows_of(shared)
-            sources = self.sources_of(others.astype(np.int64))
-            allowed = (sources != GONE) & (within_sources | (sources != own_sources[rows][asking]))
+            is_elsewhere = self.sources_of(others) != own_sources[rows][asking]
+            allowed = self.are_current(others) & (within_sources | is_elsewhere)
             entries = matching_list.entries(asking[allowed], others[allowed], shared.data[allowed])
             found.append(matching_list.leading(entries, count + within_sources)["other"])  # one may be itself
         return distinct(np.concatenate(found))
 
-    def _shared_weights(self, holds: sparse.csr_array, words: Keys, degrees: NDArray[np.int64]) -> sparse.csr_array:
+    def _shared_weights(
+        self, holds: sparse.csr_array, words: Positions, degrees: NDArray[np.int64]
+    ) -> sparse.csr_array:
         """For each row and each stored record, the IDF of their common words added up."""
         rows = rows_of(holds)
         rarest_first = holds.indices[np.lexsort((degrees[holds.indices], rows))]
         words, degrees = words[rarest_first], degrees[rarest_first]
         before = np.cumsum(degrees) - degrees
         left_to_read = (POSTINGS_READ - (before - before[holds.indptr[rows]])).clip(0)
-        edges, postings = self.postings.keys_between(words << NUMBER_BITS, (words + 1) << NUMBER_BITS, left_to_read)
+        edges, postings = self.postings.last(words, left_to_read)
         idf = np.log1p(self.numbers_used / degrees[edges]).astype(np.float32)
-        numbers = postings % (1 << NUMBER_BITS)
-        return sparse.csr_array((idf, (rows[edges], numbers)), shape=(holds.shape[0], self.numbers_used))
+        return sparse.csr_array((idf, (rows[edges], postings["number"])), shape=(holds.shape[0], self.numbers_used))
 
     def _source_numbers(self, records: Records) -> NDArray[np.int32]:
         return self.sources.get_indexer(pd.Index(records.sources)).astype(np.int32)[records.source_numbers]

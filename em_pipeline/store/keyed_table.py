@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from em_pipeline.core.pairs import Positions, ranges
+from em_pipeline.core.pairs import Positions, distinct, ranges
 from em_pipeline.store.files import first_to_merge
 
 KEY = "key"
@@ -117,8 +117,7 @@ class KeyedTable:
         if len(added := self._segments[len(mapped) :]) < 2:
             return self
         first = first_to_merge([max(len(segment.rows[KEY]), ALWAYS_MERGED) for segment in added])
-        merged = Segment.of(concatenated([segment.rows for segment in added[first:]]))
-        return type(self)([*mapped, *added[:first], merged])
+        return type(self)([*mapped, *added[:first], self._merged(added[first:])])
 
     def column(self, name: str) -> Any:
         """All of it, file after file."""
@@ -130,10 +129,22 @@ class KeyedTable:
 
     def every(self, keys: np.ndarray, *names: str) -> tuple[Positions, Rows]:
         """All the rows of these keys, older files first, and for each row its key's place in `keys`."""
+        return self._within(self._spans(keys), names)
+
+    def last(self, keys: np.ndarray, most: np.ndarray) -> tuple[Positions, Rows]:
+        """As `every`, but only so many of each key's newest rows."""
+        spans = list[tuple[Positions, Positions]]()
+        for starts, ends in reversed(self._spans(keys)):
+            sizes = np.minimum(ends - starts, most)
+            spans.insert(0, (ends - sizes, ends))
+            most = most - sizes
+        return self._within(spans, ())
+
+    def _within(self, spans: list[tuple[Positions, Positions]], names: Sequence[str]) -> tuple[Positions, Rows]:
         places, rows = [], []
-        for starts, ends in self._spans(keys):
+        for starts, ends in spans:
             sizes = ends - starts
-            places.append(np.repeat(np.arange(len(keys)), sizes))
+            places.append(np.repeat(np.arange(len(sizes)), sizes))
             rows.append(ranges(starts, sizes))
         return _joined(places), {name: self._gathered(name, rows) for name in names or self.names}
 
@@ -164,7 +175,7 @@ class KeyedTable:
         first = first_to_merge([len(segment.rows[KEY]) for segment in self._segments])
         older, newer = self._segments[:first], self._segments[first:]
         if len(newer) > 1:
-            newer = [Segment.of(concatenated([segment.rows for segment in newer]))]
+            newer = [self._merged(newer)]
         for number, segment in enumerate([*older, *newer]):
             if segment.file:
                 (folder / f"{number}.arrow").hardlink_to(segment.file)
@@ -176,6 +187,9 @@ class KeyedTable:
     def load(cls, folder: Path) -> Self:
         files = sorted(folder.glob("*.arrow"), key=lambda file: int(file.stem))
         return cls([_mapped(file) for file in files])
+
+    def _merged(self, segments: Sequence[Segment]) -> Segment:
+        return Segment.of(concatenated([segment.rows for segment in segments]))
 
     def _spans(self, keys: np.ndarray) -> list[tuple[Positions, Positions]]:
         keys = np.asarray(keys, self._segments[0].rows[KEY].dtype)  # or numpy would convert the whole file
@@ -190,6 +204,15 @@ class KeyedTable:
             elif len(wanted):
                 parts.append(_taken(column, wanted))
         return _joined(parts or [self._segments[0].rows[name][:0]])
+
+
+class LatestTable(KeyedTable):
+    """Only a key's last row counts, so merging drops the others."""
+
+    def _merged(self, segments: Sequence[Segment]) -> Segment:
+        parts = KeyedTable(segments)
+        keys = distinct(parts.column(KEY))
+        return Segment.of({KEY: keys, **parts.newest(keys)})
 
 
 def _write(segment: Segment, file: Path) -> None:

@@ -60,7 +60,7 @@ def built(*steps, sources=("a", "b"), **setup):
 
 
 def files(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
+    return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*.*")}
 
 
 def first_neighbours(matcher, source):
@@ -125,7 +125,7 @@ def test_an_increment_reads_and_writes_only_what_is_around_it(tmp_path_factory):
     assert accuracy(GraphMatcher.load(second)) > 0.9
     assert read <= 30 * (1 + matcher.settings.searched) + matcher_module.BACKGROUND
     assert files(first) == before
-    assert all(file.samefile(second / file.name) for file in first.glob("*.arrow"))
+    assert all((first / base).samefile(second / base) for base in ("records/0.arrow", "postings/0.arrow"))
     assert not any(b"same" in content for content in files(second).values())
 
 

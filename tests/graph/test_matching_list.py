@@ -25,7 +25,7 @@ def test_the_example_in_the_paper():
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.lists(PAIRS, max_size=4), st.integers(1, 3))
 def test_lists_agree_with_plain_loops_while_similarities_drift(increments, length):
-    stored, expected = MatchingList(), {}
+    stored, expected = MatchingList.empty(length), {}
     for seed, pairs in enumerate(increments):
         table = np.random.default_rng(seed).random((8, 8))
         before = stored.get(np.unique(np.array(pairs, dtype=int)))

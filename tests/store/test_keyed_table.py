@@ -6,7 +6,7 @@ import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from em_pipeline.store.keyed_table import KeyedTable
+from em_pipeline.store.keyed_table import KeyedTable, LatestTable
 
 KEYS = st.lists(st.integers(0, 6), max_size=9)
 
@@ -30,6 +30,8 @@ def test_it_agrees_with_a_list_through_saves_and_merges(first, additions, asked)
         expected = [[serial for serial, key in enumerate(plain) if key == wanted] for wanted in asked]
         places, found = table.every(np.array(asked))
         assert [found["vector"][places == place, 0].tolist() for place in range(len(asked))] == expected
+        places, found = table.last(np.array(asked), np.full(len(asked), 2))
+        assert [found["vector"][places == n, 0].tolist() for n in range(len(asked))] == [one[-2:] for one in expected]
         newest = table.newest(np.array([key for key in asked if key in plain]))
         assert newest["text"].to_pylist() == [str(serials[-1]) for serials in expected if serials]
 
@@ -40,3 +42,10 @@ def test_an_addition_shares_the_base_and_many_make_few_files(tmp_path):
         KeyedTable.load(tmp_path / str(step - 1)).plus(*rows([step], 0)).save(tmp_path / str(step))
     assert (tmp_path / "100/0.arrow").samefile(tmp_path / "0/0.arrow")
     assert len(list((tmp_path / "100").iterdir())) <= 1 + 7
+
+
+def test_a_latest_table_drops_the_rows_that_were_replaced(tmp_path):
+    LatestTable.of(*rows([1, 2, 3], 0)).plus(*rows([3, 2, 5], 3)).save(tmp_path / "table")
+    table = LatestTable.load(tmp_path / "table")
+    assert table.column("key").tolist() == [1, 2, 3, 5]
+    assert table.column("text").to_pylist() == ["0", "4", "3", "5"]
