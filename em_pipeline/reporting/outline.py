@@ -21,6 +21,7 @@ class Outline:
     """A record goes by its number, in the arrays and in the pairs."""
 
     sources: list[str]
+    searched_within_sources: bool
     source_numbers: np.ndarray
     entity_ids: Positions
     matches: pd.DataFrame
@@ -41,6 +42,7 @@ class Outline:
             matches=len(self.matches),
             matches_between_sources=between,
             matches_within_sources=len(self.matches) - between,
+            searched_within_sources=self.searched_within_sources,
             sources={source: self._source_counts(number) for number, source in enumerate(self.sources)},
         )
 

@@ -29,6 +29,7 @@ class Counts(BaseModel):
     matches: int
     matches_between_sources: int
     matches_within_sources: int
+    searched_within_sources: bool
     sources: dict[str, SourceCounts]
 
 

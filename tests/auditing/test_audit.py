@@ -81,6 +81,7 @@ def test_the_answers_teach_the_next_run_which_does_not_flatter_the_figures(stric
     project = Project(strict)
     measured, recall = project.import_audit(answer(strict)), project.evaluate(strict / "truth.csv").recall
     assert OUTDATED in invoke("run", "--accept", "--project", strict).output
+    assert "measured on earlier results" in (strict / "output/report.html").read_text()
     assert project.evaluate(strict / "truth.csv").recall > recall
     outdated = measured.model_copy(update={"outdated": True})
     assert project.accuracy() == project.import_audit(strict / "sheet.csv") == outdated

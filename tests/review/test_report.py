@@ -49,6 +49,7 @@ def test_the_report_names_its_run_and_claims_no_accuracy(awkward):
     summary, page = summary_of(awkward), (awkward / "output/report.html").read_text()
     assert_counts_agree_with_the_tables(awkward)
     assert summary["matches_within_sources"] > 0
+    assert "were not searched for" in text_of(awkward, "sources")
     assert summary["run"] == read(awkward / "output/changes.csv")["origin"][0]
     assert summary["run"] in page
     assert (summary["accuracy"], summary["changes"]) == (None, None)

@@ -33,7 +33,7 @@ def _accuracy(run: Run) -> MeasuredAccuracy | None:
     group="results",
     kinds={"html"},
     format=stored(Report),
-    version="5",
+    version="6",
     inputs=[*MATCHING, match_relation, entities, golden_records],
     depends_on=lambda run: (accuracy := _accuracy(run)) and accuracy.model_dump(mode="json"),
     rules=PAGE_RULES,
@@ -60,6 +60,7 @@ def _outline(run: Run) -> Outline:
     scores = run[pair_scores].every(numbered)
     return Outline(
         sources=numbered.layout.sources,
+        searched_within_sources=numbered.layout.deduplicate,
         source_numbers=numbered.sources(numbers),
         entity_ids=entity_ids,
         matches=relation.led_by(relation.matches, live),
