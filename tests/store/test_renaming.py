@@ -4,7 +4,7 @@ from em_pipeline import PipelineError, Project
 from em_pipeline.config.renaming import with_source_renamed
 from em_pipeline.store.answers import Answer, Answers
 from tests.increments.arriving import person, states, write
-from tests.projects import contents, entity_ids, invoke, read
+from tests.projects import configure, contents, entity_ids, invoke, read
 
 
 def test_records_partitions_answers_and_ids_survive_even_a_rename_that_was_cut_short(project, tmp_path, monkeypatch):
@@ -59,3 +59,12 @@ kafka:
 """
     (tmp_path / "pipeline.yaml").write_text(template.replace("NAME", "crm"))
     assert with_source_renamed(tmp_path, "crm", "people") == template.replace("NAME", "people")
+
+
+def test_a_name_that_changes_the_order_of_the_sources_keeps_the_ids_and_the_rules(folder):
+    configure(folder, matching={"reference": "crm"})
+    Project(folder).run(accept=True)
+    before = entity_ids(folder).rename({"crm": "warehouse"}, level="source")
+    Project(folder).rename_source("crm", "warehouse")
+    assert Project(folder).config.matching.reference == "warehouse"
+    assert entity_ids(folder).to_dict() == before.to_dict()
