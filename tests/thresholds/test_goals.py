@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit, logit
 
+from em_pipeline import Project
 from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.store.audits import Tally
 from em_pipeline.thresholds.audited import Audited
@@ -80,3 +81,17 @@ def test_copies_inside_a_source_do_not_count_towards_a_goal():
     values, _ = miscalibrated(0, count=2000)
     with_copies = np.append(np.ones(5000), values)
     assert tune(with_copies, counted=with_copies < 1, precision=0.99).value == tune(values, precision=0.99).value
+
+
+def test_asking_for_more_recall_never_gives_fewer_links(first_run):
+    """Through the clustering too, which may turn down a pair that the threshold accepts."""
+    findings = Project(first_run).findings()
+    for seed in range(8):
+        noise = np.random.default_rng(seed).normal(0, 3, len(findings.scores))
+        scores = findings.scores.assign(score=expit(logit(findings.scores["score"].clip(0.01, 0.99)) + noise))
+        links = []
+        for goal in (None, 0.5, 0.8, 0.9, 0.93, 0.96, 0.99, 1):
+            threshold = tune_threshold(scores, findings.labels, MatchingSettings(recall=goal))
+            links.append(len(findings.link(findings.serialized, scores, threshold.value, findings.labels).matches))
+        assert links == sorted(links)
+        assert links[0] < links[-1]
