@@ -16,11 +16,11 @@ from harness import header, row
 from sets import SET_ASIDE, WIDER, fold_without
 from unseen import SearchedSet, accuracy, pairs_within
 
+from em_pipeline.auditing.estimation import precision, recall
+from em_pipeline.auditing.neighbours import wider_neighbours
+from em_pipeline.auditing.pools import Linked
+from em_pipeline.auditing.sampling import Sampler
 from em_pipeline.core.pairs import from_keys, keys_of, places
-from em_pipeline.quality.auditing.estimation import precision, recall
-from em_pipeline.quality.auditing.neighbours import wider_neighbours
-from em_pipeline.quality.auditing.pools import Linked
-from em_pipeline.quality.auditing.sampling import Sampler
 from em_pipeline.store.accuracy import USUAL_PAIRS, Interval
 from em_pipeline.store.audits import Tally
 

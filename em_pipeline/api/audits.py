@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from em_pipeline.auditing.measuring import record_labels
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.engine.auditing import Auditor, show_in_output
-from em_pipeline.quality.auditing.measuring import record_labels
 from em_pipeline.review.sheets import add_news, check_replaceable, read_sheet, write_sheet
 from em_pipeline.store.accuracy import MOST_PAIRS
 from em_pipeline.store.audits import Audit

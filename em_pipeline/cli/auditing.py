@@ -83,9 +83,9 @@ def _serve(project: "Project", port: int, count: int) -> None:
 
 
 def _outcome(project: "Project", audit: "Audit") -> str:
+    from em_pipeline.auditing.measuring import FEWEST_ANSWERS
     from em_pipeline.cli.summary import measurement
     from em_pipeline.engine.accuracy import beside
-    from em_pipeline.quality.auditing.measuring import FEWEST_ANSWERS
 
     figures = beside(audit, project.published().manifest.stages)
     lines = measurement(figures) if figures else [f"Nothing is measured yet: that takes {FEWEST_ANSWERS} answers."]
@@ -101,3 +101,6 @@ def _print_json(project: "Project") -> None:
     if accuracy.outdated:
         click.echo(f"Warning: {OUTDATED}", err=True)
     click.echo(accuracy.model_dump_json(include={"precision", "recall"}))
+
+
+COMMANDS = [audit]

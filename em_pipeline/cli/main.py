@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from em_pipeline.cli import increments, maintaining, matching, operating, reviewing, serving
+from em_pipeline.cli import auditing, increments, maintaining, matching, operating, reviewing, serving
 from em_pipeline.core.errors import PipelineError, without_passwords
 from em_pipeline.core.faults import INTACT, plain_faults
 
@@ -36,6 +36,7 @@ class Commands(click.Group):
         *increments.COMMANDS,
         *serving.COMMANDS,
         *reviewing.COMMANDS,
+        *auditing.COMMANDS,
         *operating.COMMANDS,
         *maintaining.COMMANDS,
     ],

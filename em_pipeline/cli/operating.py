@@ -1,11 +1,10 @@
-"""The commands for leaving a project running: ui, status and audit."""
+"""The commands for leaving a project running: ui and status."""
 
 from datetime import datetime
 from pathlib import Path
 
 import click
 
-from em_pipeline.cli.auditing import audit
 from em_pipeline.cli.increments import show_partitions
 from em_pipeline.cli.options import project_option
 
@@ -68,4 +67,4 @@ def _time(moment: datetime) -> str:
     return moment.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
 
 
-COMMANDS = [ui, status, audit]
+COMMANDS = [ui, status]

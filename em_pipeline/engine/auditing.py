@@ -7,6 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from em_pipeline.auditing.neighbours import wider_neighbours
+from em_pipeline.auditing.pools import Linked
+from em_pipeline.auditing.sampling import Sampler
 from em_pipeline.core.pairs import from_keys, keys_of
 from em_pipeline.engine.accuracy import results_name
 from em_pipeline.engine.applying import write_output
@@ -19,9 +22,6 @@ from em_pipeline.engine.restoring import READ, readable_results
 from em_pipeline.engine.run import Outcome, Run
 from em_pipeline.engine.stage import Stage
 from em_pipeline.engine.stages.matching import candidate_pairs, serialized_records
-from em_pipeline.quality.auditing.neighbours import wider_neighbours
-from em_pipeline.quality.auditing.pools import Linked
-from em_pipeline.quality.auditing.sampling import Sampler
 from em_pipeline.records.table import Records
 from em_pipeline.store.audits import Audit, SampledPair
 from em_pipeline.writing.tables import PAIR_KEYS

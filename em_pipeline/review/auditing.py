@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from em_pipeline.auditing.measuring import record_labels
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.explaining.findings import Findings, Key
-from em_pipeline.quality.auditing.measuring import record_labels
 from em_pipeline.review.questions import Said, Turn
 from em_pipeline.store.answers import Answer, Answers
 from em_pipeline.store.audits import Audit, Audits

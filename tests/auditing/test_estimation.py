@@ -6,7 +6,7 @@ from math import prod
 import pytest
 from scipy.stats import beta, hypergeom
 
-from em_pipeline.quality.auditing.estimation import precision, recall
+from em_pipeline.auditing.estimation import precision, recall
 from em_pipeline.store.accuracy import Interval
 from em_pipeline.store.audits import Tally
 

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 from scipy.stats import chisquare
 
+from em_pipeline.auditing.pools import Linked
+from em_pipeline.auditing.sampling import Sampler
 from em_pipeline.core.pairs import from_keys
-from em_pipeline.quality.auditing.pools import Linked
-from em_pipeline.quality.auditing.sampling import Sampler
 from em_pipeline.quality.evaluation import evaluate
 from em_pipeline.records.table import Records
 

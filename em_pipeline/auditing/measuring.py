@@ -4,8 +4,8 @@ later ones, which have been taught these very pairs."""
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
+from em_pipeline.auditing.estimation import precision, recall
 from em_pipeline.core.errors import PipelineError
-from em_pipeline.quality.auditing.estimation import precision, recall
 from em_pipeline.store.accuracy import MeasuredAccuracy
 from em_pipeline.store.answers import Label
 from em_pipeline.store.audits import Audit, Audits, Pair

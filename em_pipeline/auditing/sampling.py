@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from em_pipeline.quality.auditing.pools import Linked, match_pool, miss_pool
+from em_pipeline.auditing.pools import Linked, match_pool, miss_pool
 from em_pipeline.store.audits import Stratum
 
 SHARE_OF_MATCHES = 0.4  # of the questions
