@@ -3,7 +3,6 @@
 from contextlib import suppress
 from typing import Any
 
-import pandas as pd
 from pydantic import BaseModel, Field, RootModel
 
 from em_pipeline.core.errors import PipelineError
@@ -12,6 +11,7 @@ from em_pipeline.engine.live.view import Record, View
 from em_pipeline.reading.values import value_text
 from em_pipeline.records import schema
 from em_pipeline.records.kinds.person import FAMILY, GIVEN
+from em_pipeline.server.reader import Tables
 
 ENTITY_TYPE = {"id": "entity", "name": "Entity"}
 USUAL_LIMIT = 5
@@ -52,8 +52,9 @@ def record_of(query: Query, view: View) -> dict[str, str]:
     return named | {one.pid: _text(one.v) for one in query.properties}
 
 
-def offered(joined: pd.DataFrame, others: pd.DataFrame, limit: int, view: View) -> list[dict[str, Any]]:
+def offered(answer: Tables, limit: int, view: View) -> list[dict[str, Any]]:
     """The candidates, from a lookup's tables. One whose record has been deleted since is left out."""
+    joined, others = answer
     found = [*joined.itertuples(), *others.itertuples()][:limit]
     closest = view.records([(one.source, one.id) for one in found])
     return [

@@ -1,6 +1,5 @@
 """The publisher's process: applies the partitions that wait, and writes output/. It prints only why it failed."""
 
-import gc
 import os
 import sys
 
@@ -21,7 +20,6 @@ def publish(project: Project) -> None:
 
 if __name__ == "__main__":
     os.nice(NICENESS)
-    gc.disable()
     try:
         publish(Project(sys.argv[1]))
     except Exception as error:

@@ -101,7 +101,7 @@ async def _results(service: Service, batch: dict[str, Query]) -> dict[str, Any]:
     for start in range(0, len(questions), QUERIES_A_TURN):
         answers += await asyncio.gather(*map(service.look_up, questions[start : start + QUERIES_A_TURN]))
     return {
-        name: {"result": await service.read(partial(candidates.offered, *answer, query.limit))}
+        name: {"result": await service.read(partial(candidates.offered, answer, query.limit))}
         for (name, query), answer in zip(batch.items(), answers, strict=True)
     }
 
