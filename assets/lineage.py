@@ -9,12 +9,12 @@ from em_pipeline.assets.checks import published_checks, verdict
 from em_pipeline.assets.metadata import as_metadata, links_to
 from em_pipeline.assets.names import asset_key
 from em_pipeline.core.errors import PipelineError
-from em_pipeline.engine.applying import ORIGIN, apply_through, publish_to_database, write_output
-from em_pipeline.engine.pipeline import AFTER_RECORDS
+from em_pipeline.engine.applying import ORIGIN, apply_through, send_copy, write_output
+from em_pipeline.engine.pipeline import AFTER_RECORDS, copies
 from em_pipeline.engine.run import Outcome, Run
 from em_pipeline.engine.stage import Stage
 from em_pipeline.engine.stages.inputs import records
-from em_pipeline.engine.stages.publishing import output_files, sql_tables
+from em_pipeline.engine.stages.publishing import output_files
 from em_pipeline.engine.stages.reporting import report
 
 DATA_VERSION_TAG = "dagster/data_version"
@@ -34,8 +34,8 @@ def apply_and_tell(
             yield from _written_output(run, prefix)
         raise
     yield from _written_output(run, prefix)
-    if run.config.outputs:
-        yield from _lineage(run, {sql_tables: publish_to_database(run)}, None, prefix)
+    for stage in copies(run.project):
+        yield from _lineage(run, {stage: send_copy(run, stage)}, None, prefix)
 
 
 def _written_output(run: Run, prefix: Sequence[str]) -> Iterator[Any]:

@@ -81,7 +81,7 @@ def waiting(project: "Project") -> list[str]:
     if project.store.manifest() is None:
         return []
     project.ledger.take_in_writes()
-    if project.config.inbox.enabled and inbox_folder(project).is_dir():
+    if project.config.inbox.enabled and (project.config.inbox.path or inbox_folder(project).is_dir()):
         collect(project)
     return [partition.key for partition, state in project.partitions() if state == "waiting"]
 

@@ -10,25 +10,16 @@ from em_pipeline.config.golden import GoldenSettings
 from em_pipeline.config.graph import GraphSection
 from em_pipeline.config.increments import InboxSettings, KafkaSettings
 from em_pipeline.config.matching import MatchingSettings
+from em_pipeline.config.places import Address, NotAUrl, PathOrAddress, not_a_url
 from em_pipeline.config.section import Section
 from em_pipeline.config.service import ServiceSettings
-from em_pipeline.core.errors import without_passwords
+from em_pipeline.core.addresses import is_address
 
 
 def _usable_name(name: str) -> str:
     if not re.fullmatch(r"[^./\\:\x00-\x1f][^/\\:\x00-\x1f]*", name):
         raise ValueError("a source's name becomes a file name, so it cannot start with a dot or hold / \\ or :")
     return name
-
-
-def _not_a_url(path: str) -> str:
-    """A path is shown in Dagster and in messages, so it must hold no password."""
-    if "://" in path or without_passwords(path) != path:
-        raise ValueError("this is an address, not a path. Give a database as a source's `url`, with `table` or `query`")
-    return path
-
-
-NotAUrl = Annotated[str, AfterValidator(_not_a_url)]
 
 
 def identifier(name: str) -> str:
@@ -46,7 +37,7 @@ class Expectation(BaseModel):
 
 
 class Source(Section):
-    path: NotAUrl | None = None  # a file or a glob
+    path: PathOrAddress | None = None  # a file or a glob
     url: str | None = Field(default=None, repr=False)
     table: str | None = None
     query: str | None = None
@@ -80,11 +71,20 @@ class Source(Section):
 
 
 class Outputs(Section):
-    """A database that gets the results too, as tables."""
+    """Where the results go beside output/: to a database as tables, and to a bucket as files."""
 
-    url: str = Field(repr=False)
+    url: str | None = Field(default=None, repr=False)
+    path: Address | None = None
     database_schema: str | None = Field(default=None, alias="schema")
     prefix: str = "em_"
+
+    @model_validator(mode="after")
+    def _has_a_target(self) -> Self:
+        if not (self.url or self.path):
+            raise ValueError("give a url, a path or both")
+        if self.url and is_address(self.url):
+            raise ValueError("`url` is for a database. A bucket's address goes under `path`")
+        return self
 
 
 class Schedule(Section):
@@ -116,12 +116,13 @@ class DagsterSettings(Section):
 
 class Config(Section):
     sources: dict[Annotated[str, AfterValidator(_usable_name)], Source] = Field(min_length=1)
-    labels: list[NotAUrl] = Field(default_factory=list)
+    labels: list[PathOrAddress] = Field(default_factory=list)
     matching: MatchingSettings = MatchingSettings()
     golden: GoldenSettings = GoldenSettings()
     # The share of records that may change before the models are fitted again.
     max_drift: float = Field(default=0.2, ge=0)
     outputs: Outputs | None = None
+    storage: Address | None = None  # unset: the project folder
     schedule: Schedule = Schedule()
     inbox: InboxSettings = InboxSettings()
     kafka: KafkaSettings | None = None
@@ -140,7 +141,7 @@ class Config(Section):
     @classmethod
     def _names_no_url(cls, matching: MatchingSettings) -> MatchingSettings:
         for folder in filter(None, [matching.encoder, matching.prior]):
-            _not_a_url(folder)
+            not_a_url(folder)
         return matching
 
     @field_validator("matching")

@@ -21,7 +21,6 @@ from em_pipeline.engine.pipeline import RESOLVING, WRITING
 from em_pipeline.engine.run import Outcome, Run
 from em_pipeline.engine.stage import Result, Stage
 from em_pipeline.engine.stages.inputs import log_facts, records
-from em_pipeline.engine.stages.publishing import sql_tables
 from em_pipeline.engine.stages.reporting import report
 from em_pipeline.engine.stages.sources import raw_tables
 from em_pipeline.quality.guards import HOW_TO_ACCEPT, HOW_TO_ACCEPT_A_PARTITION, RESULT_GUARDS
@@ -85,10 +84,10 @@ def write_output(run: Run) -> dict[Stage, Outcome]:
     return outcomes
 
 
-def publish_to_database(run: Run) -> Outcome:
+def send_copy(run: Run, stage: Stage) -> Outcome:
     """Once, after the last partition. With none to apply too, since an earlier run may have failed just here."""
     run.resume_all()
-    outcome = run.refresh(sql_tables)
+    outcome = run.refresh(stage)
     run.restart()
     return outcome
 

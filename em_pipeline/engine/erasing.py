@@ -16,12 +16,11 @@ import pandas as pd
 from em_pipeline.core.addresses import with_addresses
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.engine.archive import erased_rows, read_for, scrub
-from em_pipeline.engine.pipeline import AFTER_RECORDS
+from em_pipeline.engine.pipeline import AFTER_RECORDS, copies
 from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.engine.run import Run, open_run
 from em_pipeline.engine.stage import Result
 from em_pipeline.engine.stages.inputs import log_facts, records
-from em_pipeline.engine.stages.publishing import sql_tables
 from em_pipeline.records.log import RecordLog
 from em_pipeline.store.erased import Erased, are_erased, row_digests
 from em_pipeline.store.files import file_sizes, keep_only
@@ -98,8 +97,8 @@ def _erase(run: Run, erased: dict[str, list[Erased]]) -> list[str]:
         run.refresh(stage)
     project.store.forget_earlier()
     _collect(project)
-    if run.config.outputs:
-        run.refresh(sql_tables)
+    for stage in copies(project):
+        run.refresh(stage)
     return unreadable
 
 

@@ -5,6 +5,7 @@ from em_pipeline.engine.stage import Stage
 from em_pipeline.engine.stages import golden, inputs, matching, publishing, reporting, resolution
 from em_pipeline.engine.stages.graph_model import graph_model
 from em_pipeline.engine.stages.sources import raw_tables
+from em_pipeline.engine.stages.uploading import bucket_files
 
 # What a partition computes before its commit.
 RESOLVING: list[Stage] = [
@@ -25,5 +26,11 @@ AFTER_RECORDS = [*RESOLVING, *WRITING]
 
 
 def stages(project: ProjectFolder) -> list[Stage]:
-    database = [publishing.sql_tables] if project.config.outputs else []
-    return [*raw_tables(project), inputs.records, *AFTER_RECORDS, *database]
+    return [*raw_tables(project), inputs.records, *AFTER_RECORDS, *copies(project)]
+
+
+def copies(project: ProjectFolder) -> list[Stage]:
+    """The stages that send output/ elsewhere."""
+    outputs = project.config.outputs
+    targets = {publishing.sql_tables: outputs.url, bucket_files: outputs.path} if outputs else {}
+    return [stage for stage, target in targets.items() if target]

@@ -22,7 +22,8 @@ from em_pipeline.store.generations import Store
 from em_pipeline.store.log import LogIndex, Snapshot
 from em_pipeline.store.partitions import Ledger, Partition, State
 from em_pipeline.store.privacy import create_folders
-from em_pipeline.store.storage import FolderStorage
+from em_pipeline.store.remote.storage import BucketStorage
+from em_pipeline.store.storage import FolderStorage, Storage
 
 PROJECT_VARIABLE = "EM_PIPELINE_PROJECT"
 
@@ -33,13 +34,33 @@ class ProjectFolder:
         self.name = self.folder.name
         self.store: Store = Store(self.folder)  # migrated, before it may move to a bucket
         self.config = load_config(self.folder)
-        self.storage = FolderStorage(self.folder)
+        self.storage = self._open_storage()
         self.storage.refresh()
         self.store = Store(self.folder, self.storage)
         self.answers = Answers(self.folder, storage=self.storage)
         self.audits = Audits(self.folder, self.storage)
         self.cache = Cache(self.folder)
         self.ledger = Ledger(self.store.folder, self.storage)
+        if self.config.storage:
+            self._check_same_project()
+
+    def _open_storage(self) -> Storage:
+        if self.config.storage is None:
+            return FolderStorage(self.folder)
+        own = [os.path.relpath(self.path(file), self.folder) for file in self.config.labels]
+        address = expand(self.config.storage, "storage")
+        return BucketStorage(self.folder, address, own, after_pull=lambda: self.store.show_output())
+
+    def _check_same_project(self) -> None:
+        """In a new folder, only the sources' names can tell that pipeline.yaml is another project's."""
+        manifest = self.store.manifest()
+        if manifest is None or manifest.log.snapshots.keys() & self.config.sources.keys() or self.rename_note.exists():
+            return
+        raise PipelineError(
+            f"{self.config.storage} holds another project's store: its sources are "
+            f"{', '.join(manifest.log.snapshots)}, and pipeline.yaml has none of them. Nothing was changed. Give "
+            "`storage` an address of its own. To rename a source, leave its old name for `rename-source` to change."
+        )
 
     @property
     def rename_note(self) -> Path:

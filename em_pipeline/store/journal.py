@@ -20,7 +20,10 @@ from pydantic import BaseModel, ValidationError
 
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.store.files import flush, is_locked, locked, remove, replace_file
+from em_pipeline.store.sections import JOURNAL
+from em_pipeline.store.storage import Storage
 
+SERVING = "serve"
 Model = TypeVar("Model", bound=BaseModel)
 BATCH_PREFIX = "service-"
 
@@ -70,7 +73,8 @@ class IdMarks(BaseModel):
 
 
 class Journal:
-    def __init__(self, store: Path) -> None:
+    def __init__(self, store: Path, storage: Storage | None = None) -> None:
+        self._storage = storage or Storage(store.parent)
         self.folder = store / "journal"
         self._open = self.folder / "open.jsonl"
         self._marks = self.folder / "ids.json"
@@ -78,17 +82,21 @@ class Journal:
 
     def lock(self) -> AbstractContextManager[None]:
         """Held to append, to cut, and to give out entity ids."""
-        return locked(self.folder / "lock")
+        return self._storage.lock(JOURNAL)
 
     @property
     def is_served(self) -> bool:
+        return self._is_served_here or self._storage.is_taken(SERVING)
+
+    @property
+    def _is_served_here(self) -> bool:
         return self._service_lock.exists() and is_locked(self._service_lock)
 
     @contextmanager
     def served(self) -> Iterator[None]:
-        if self.is_served:
+        if self._is_served_here:
             raise PipelineError("`em-pipeline serve` is already running for this project.")
-        with locked(self._service_lock):
+        with locked(self._service_lock), self._storage.turn(SERVING):
             yield
 
     @property

@@ -55,7 +55,7 @@ class Ledger:
     def __init__(self, store: Path, storage: Storage | None = None) -> None:
         self._storage = storage or Storage(store.parent)
         self.folder = store / "partitions"
-        self.journal = Journal(store)
+        self.journal = Journal(store, self._storage)
         self._file = self.folder / "ledger.json"
         self._parsed: tuple[bytes, list[Partition]] = (NO_PARTITIONS, [])
 

@@ -51,7 +51,7 @@ def sql_tables(run: Run) -> Result[bool]:
     from em_pipeline.writing.sql import publish_tables, row_counts
 
     target = run.config.outputs
-    assert target
+    assert target and target.url
     if not is_published(run):
         raise PipelineError("output_files is out of date. Materialize it too, or use `em-pipeline run`.")
     published, url = run.project.published(), run.project.url(target.url, "outputs.url")
