@@ -92,7 +92,7 @@ def _erase(run: Run, erased: dict[str, list[Erased]]) -> list[str]:
     keep_only(run.cache.folder, [])
     run.resume_all()
     run.origin = ORIGIN
-    run.amend(records, Result(log, log_facts(log, run.before)))
+    run.amend(records, Result(log, log_facts(log, before=None)))  # a rewritten entry is in no delta
     for stage in AFTER_RECORDS:
         run.refresh(stage)
     project.store.forget_earlier()
