@@ -13,7 +13,11 @@ import reconciler
 from em_pipeline import Project
 from em_pipeline.config.service import ServiceSettings
 from em_pipeline.core.errors import PipelineError
+from em_pipeline.records.kinds.kind import Reading
+from em_pipeline.records.kinds.person import FAMILY, GIVEN
+from em_pipeline.records.schema import Field
 from em_pipeline.server.access import Access
+from em_pipeline.server.candidates import name_cells
 from tests.projects import configure, entity_ids, invoke, read
 from tests.service.serving import ZELDA, ZELDA_IN_THE_SHOP, crm_record, served, stranger
 
@@ -178,3 +182,10 @@ def test_the_manifest_leads_to_properties_and_golden_values(client, folder):
     extend = {"ids": [entity_id, "none"], "properties": [{"id": "city"}]}
     rows = client.post("/reconcile", data={"extend": json.dumps(extend)}).json()["rows"]
     assert rows == {entity_id: {"city": [{"str": crm_record(folder, 0)["city"]}]}, "none": {"city": []}}
+
+
+@pytest.mark.parametrize("name", ["Mary Ann Lee", "Lee, Mary Ann"])
+def test_a_name_is_split_where_the_project_has_it_in_two_columns(name):
+    reading = Reading(kind="person", roles={"last": FAMILY, "first": GIVEN})
+    field = Field(name="name", kind="person", readings={"crm": reading}, parts={})
+    assert name_cells(field, name) == {"crm.first": "Mary Ann", "crm.last": "Lee"}

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from em_pipeline import Project
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.engine.live.errors import GoneError, NotNowError, UnknownError
 from em_pipeline.engine.live.project import LiveProject, Request
 from em_pipeline.store.partitions import Ledger
@@ -126,6 +127,23 @@ def test_a_write_is_checked_at_once_and_never_refused_later(project):
     project.backfill()
     assert [state for _, state in states(project)] == ["applied"]
     assert {published_ids(project)["crm", f"{number}"] for number in range(30)} == {receipts[0].entity_id}
+
+
+def test_writes_obey_rules_and_labels_and_need_an_id_column(folder):
+    truth = read(folder / "truth.csv").iloc[:1]
+    truth.assign(label=0).to_csv(folder / "labels.csv", index=False)
+    pd.DataFrame(map(stranger, range(3))).to_csv(folder / "list.csv", index=False)
+    sources = {name: f"{name}.csv" for name in ("crm", "shop", "list")}
+    configure(folder, sources=sources, labels="labels.csv", matching={"same_if": [["email"]]})
+    Project(folder).run()
+    live, (left, right) = LiveProject(folder), truth.iloc[0][["left_id", "right_id"]]
+
+    edited = live.view.record("crm", left).values | {"zip": ""}
+    assert write(live, "crm", left, edited).entity_id != live.view.record("shop", right).entity_id
+    zelda = write(live, "crm", "Z", ZELDA).entity_id
+    assert write(live, "shop", "Y", {"customer": "Yuri Other", "e_mail": ZELDA["email"]}).entity_id == zelda
+    with pytest.raises(PipelineError, match="no id column"):
+        write(live, "list", "1", stranger(4))
 
 
 def test_erasing_reaches_the_journal_and_the_service(project):
