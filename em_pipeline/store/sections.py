@@ -18,6 +18,7 @@ class Section:
     waiting: str | None = None  # what is said to a second writer
     edited_by_hand: str | None = None  # the folder in which a change that no writer made is meant, and is no damage
     deleted_by_hand: bool = False  # whether that goes for a missing file too
+    cache: str | None = None  # the folder that a person deletes to have it computed again
 
     def holds(self, path: str) -> bool:
         elsewhere = [*LOCAL_ONLY, *(folder for other in SECTIONS for folder in other.folders if other is not self)]
@@ -31,6 +32,7 @@ STORE = Section(
     lock="store/lock",
     waiting="Waiting for another run of this project to finish",
     edited_by_hand="store/results",
+    cache=".cache",
 )
 JOURNAL = Section("journal", folders=("store/journal",), lock="store/journal/lock")
 PARTITIONS = Section(

@@ -9,7 +9,9 @@ import dagster as dg
 import pytest
 
 from em_pipeline import PipelineError, Project, build_definitions
+from em_pipeline.engine.stages.matching import fine_tuned_model
 from em_pipeline.reading.bucket import Bucket
+from em_pipeline.store.files import keep_only
 from em_pipeline.store.remote import storage
 from em_pipeline.store.remote.objects import Objects
 from em_pipeline.store.sections import LABELS
@@ -63,6 +65,15 @@ def test_the_sensor_sees_what_other_containers_do(stored, elsewhere, tmp_path):
         assert sensor(dg.build_sensor_context(instance)).tags["dagster/partition"] == "crm/day.csv"
 
 
+def test_deleting_the_cache_has_the_models_fitted_again(stored, elsewhere):
+    shutil.rmtree(stored.cache.folder)
+    Project(stored.folder)
+    with Project(stored.folder).store.lock():
+        pass
+    published = Project(elsewhere()).published()
+    assert not published.has(fine_tuned_model) and len(published.entity_ids())
+
+
 def test_a_reader_whose_objects_are_collected_takes_the_newer_ones(stored, elsewhere, monkeypatch):
     stored.answers.add([answer("first")])
     download, pending = Objects.download, [answer("second")]
@@ -105,7 +116,7 @@ def test_a_mistyped_address_starts_no_second_project(stored, address):
 def test_lost_and_damaged_files_are_fetched_again(stored, address):
     stored.answers.add([answer("kept")])
     before = lasting(stored.folder)
-    shutil.rmtree(stored.folder / ".cache")
+    keep_only(stored.cache.folder, [])
     shutil.rmtree(stored.folder / "labels")
     next(stored.folder.glob("store/data/*")).write_bytes(b"")
     Project(stored.folder)

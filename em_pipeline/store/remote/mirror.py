@@ -15,7 +15,7 @@ from em_pipeline.store.files import draft_in, remove, replace_file
 from em_pipeline.store.remote.differences import Plan, changed_by_hand, plan
 from em_pipeline.store.remote.objects import Listing, Objects, digest_of
 from em_pipeline.store.remote.scan import Scan, scan, stamp
-from em_pipeline.store.sections import NOTES, SET_ASIDE, STORE, Section
+from em_pipeline.store.sections import NOTES, SET_ASIDE, STORE, Section, is_in
 
 SMALLEST_LINKED = 65_536  # bytes. The store's large files never change, while others may be written in place
 
@@ -56,7 +56,7 @@ class Mirror:
         note = self.note()
         wanted = note.listing if name == note.name else self.objects.read_listing(name) if name else Listing()
         here = scan(self._project, self.section, note.stamps)
-        by_hand = note.by_hand if note.unfinished else changed_by_hand(self.section, here.files, note.listing)
+        by_hand = self._changed_by_hand(note, here)
         steps = plan(here.files, note.listing, wanted, by_hand, self._own)
         self._gather({wanted.files[path] for path in steps.fetch}, here)
         if steps.fetch or steps.remove:
@@ -106,6 +106,17 @@ class Mirror:
         listing = Listing(files={path: names[digest] for path, digest in here.files.items()}, folders=here.folders)
         name = note.name if note.name and listing == note.listing else self.objects.write_listing(listing)
         return Note(name=name, listing=listing, stamps=here.stamps, unfinished=True)
+
+    def _changed_by_hand(self, note: Note, here: Scan) -> set[str]:
+        if note.unfinished:
+            return set(note.by_hand)
+        missing, cache = note.listing.files.keys() - here.files.keys(), self.section.cache
+        # With nothing else left either, the copy was cleared. An empty folder may be a new volume.
+        if cache and here.files and not (self._project / cache).exists():
+            deleted = {path for path in missing if is_in(path, cache)}
+        else:
+            deleted = missing.intersection(note.by_hand)
+        return changed_by_hand(self.section, here.files, note.listing) | deleted
 
     def _gather(self, names: set[str], here: Scan) -> None:
         """Puts these objects among the arrivals, where an earlier try may have left some."""
