@@ -1,14 +1,17 @@
 """A real server under load: through a nightly run, its own publishing, and a SIGKILL."""
 
 import itertools
+import shutil
 import threading
 from contextlib import contextmanager, suppress
 
 import pandas as pd
 import requests
 
+from em_pipeline import Project
+from em_pipeline.engine.live.project import LiveProject
 from tests.projects import configure, edit, entity_ids, history_text, read
-from tests.service.serving import Client, served, stranger, wait_until
+from tests.service.serving import ZELDA, Client, served, stranger, wait_until
 
 
 @contextmanager
@@ -63,3 +66,15 @@ def test_no_write_is_lost_to_a_run_or_a_kill(project):
     assert set(acknowledged.values()) <= set(created)
     assert "Updated by the partition crm/service-" in (history := history_text(folder))
     assert stranger(1)["name"] not in history + client.process.stdout.read()
+
+
+def test_with_a_bucket_a_write_outlives_the_machine(project, bucket, tmp_path):
+    configure(project.folder, storage=bucket)
+    Project(project.folder).run()
+    with served(project.folder) as client:
+        told = client.ask("PUT", "/records/crm/Z", ZELDA)["entity_id"]
+        client.process.kill()
+    other = shutil.copytree(
+        project.folder, tmp_path / "other", ignore=shutil.ignore_patterns("store", ".cache", "output")
+    )
+    assert LiveProject(other).view.record("crm", "Z").entity_id == told
