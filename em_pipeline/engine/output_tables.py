@@ -23,7 +23,7 @@ Slices = Iterable[pd.DataFrame]
 
 
 def output_tables(run: Run, manifest: Manifest) -> Iterator[tuple[str, Slices]]:
-    """Each table's name and slices. Read one table to its end before asking for the next."""
+    """Each table's name and slices."""
     now = everything(run)
     yield "golden", run[golden_records].slices()
     yield "golden_sources", _golden_sources(run, now)

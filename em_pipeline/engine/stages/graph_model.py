@@ -153,6 +153,7 @@ def _read(log: RecordLog, keys: pd.DataFrame) -> Records:
 def proposed_pairs(run: Run) -> pd.DataFrame | None:
     """The rows of `neighbours` for the records that have just arrived."""
     model = run[graph_model]
+    run.forget(graph_model)  # nothing else reads it before the commit
     return model.neighbours(run.once(delta).arrived.keys) if model else None
 
 

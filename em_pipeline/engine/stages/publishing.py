@@ -1,5 +1,6 @@
 """output/, which is replaced in one step, and the copy of its tables to a database."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -7,6 +8,7 @@ import pyarrow.parquet as pq
 from em_pipeline.config.secrets import SQLITE
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.rules import require
+from em_pipeline.core.sharding import CORES
 from em_pipeline.engine.accounting import next_account, repeats_old_news
 from em_pipeline.engine.committing import commit, has_new_results, has_unwritten_results, is_new, next_manifest
 from em_pipeline.engine.output_tables import expected_rows, output_tables
@@ -25,6 +27,8 @@ from em_pipeline.store.files import digest, link_files, replace_file
 from em_pipeline.store.manifest import Account, Manifest
 from em_pipeline.store.privacy import create_like_the_store
 from em_pipeline.writing.slices import write_slices
+
+TABLES_AT_ONCE = 3  # each holds a slice or two in memory
 
 
 @stage(
@@ -99,8 +103,7 @@ def _publish(run: Run) -> None:
             if run.before and _has_the_tables(run):
                 link_files(run.before.folder, folder, run.before.manifest.output.files)
             else:
-                for name, table in output_tables(run, manifest):
-                    write_slices(table, folder, name)
+                _write_tables(run, manifest, folder)
         except OSError as error:
             raise PipelineError(f"{run.project.store.output} cannot be written: {error.strerror or error}.") from None
         require([check_tables(folder, expected_rows(run))])
@@ -116,6 +119,12 @@ def _has_the_tables(run: Run) -> bool:
     if has_unwritten_results(run) or run.before.manifest.stages[report.name].code != report.version:
         return False
     return run.project.store.results.is_whole(run.before.manifest.output)
+
+
+def _write_tables(run: Run, manifest: Manifest, folder: Path) -> None:
+    with ThreadPoolExecutor(min(CORES, TABLES_AT_ONCE)) as pool:
+        for writing in [pool.submit(write_slices, table, folder, name) for name, table in output_tables(run, manifest)]:
+            writing.result()
 
 
 def _write_report(run: Run, manifest: Manifest, account: Account, folder: Path) -> None:
