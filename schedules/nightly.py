@@ -9,12 +9,10 @@ from em_pipeline.assets.names import NIGHTLY_JOB, prefixed
 from em_pipeline.config.model import Schedule
 from em_pipeline.core.errors import PipelineError
 
-JOB_NAME = NIGHTLY_JOB
-
 
 def nightly_job(assets: Sequence[dg.AssetsDefinition], prefix: Sequence[str]) -> Any:
     return dg.define_asset_job(
-        prefixed(JOB_NAME, prefix),
+        prefixed(NIGHTLY_JOB, prefix),
         selection=list(assets),
         description="Applies waiting partitions, reads the sources and publishes the matches, doing only what is new.",
         # One process holds the lock throughout, imports the libraries once and hands results on in memory.
@@ -26,7 +24,7 @@ def nightly_schedule(schedule: Schedule, prefix: Sequence[str]) -> dg.ScheduleDe
     try:
         return dg.ScheduleDefinition(
             name=prefixed("nightly", prefix),
-            job_name=prefixed(JOB_NAME, prefix),
+            job_name=prefixed(NIGHTLY_JOB, prefix),
             cron_schedule=schedule.cron,
             execution_timezone=schedule.timezone,
             default_status=dg.DefaultScheduleStatus.RUNNING,

@@ -46,13 +46,13 @@ class Project(ProjectFolder):
 
         `accept` lets through a change to the sources that a guard has blocked.
         """
+        from em_pipeline.assets.names import NIGHTLY_JOB
         from em_pipeline.definitions import execute
         from em_pipeline.engine.placeholders import placeholder_warnings
-        from em_pipeline.schedules.nightly import JOB_NAME
 
         self.config = load_config(self.folder)
         waiting = increments.waiting(self)
-        result = execute(self, JOB_NAME, {ACCEPT_TAG: "true"} if accept else {})
+        result = execute(self, NIGHTLY_JOB, {ACCEPT_TAG: "true"} if accept else {})
         increments.apply_waiting(self, waiting)  # the job has tried them first, but one may need its results
 
         tried = [(partition, state) for partition, state in self.partitions() if partition.key in waiting]
@@ -131,13 +131,13 @@ class Project(ProjectFolder):
 
     def graph(self) -> "RecordGraph":
         """The streaming matcher's graph. If its model has not been pre-trained, the project is run to do that."""
+        from em_pipeline.assets.names import NIGHTLY_JOB
         from em_pipeline.definitions import execute
         from em_pipeline.engine.stages.graph_model import is_pretrained, whole_graph
-        from em_pipeline.schedules.nightly import JOB_NAME
 
         published = self.published_or_none()
         if not (published and is_pretrained(published)):
-            execute(self, JOB_NAME, {GRAPH_TAG: "true"})
+            execute(self, NIGHTLY_JOB, {GRAPH_TAG: "true"})
         return whole_graph(self.published())
 
     def export_audit(self, sheet: str | os.PathLike, count: int = USUAL_PAIRS, seed: int | None = None) -> int:
