@@ -6,6 +6,7 @@ to the older id, then to the group with the first record in (source, id) order.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,15 @@ class Assignment:
     entity_ids: Ints
     changes: pd.DataFrame
     next_id: int
+
+
+class Change(NamedTuple):
+    """The rows of one kind."""
+
+    kind: str
+    entity_ids: Ints
+    origins: Ints | None
+    records: Ints
 
 
 Assign = Callable[[pd.DataFrame, pd.DataFrame, int], Assignment]
@@ -77,13 +87,12 @@ def _changes(overlaps: tuple[Ints, Ints, Ints], ids: Ints, sizes: Ints, old_ids:
     lives_on = np.isin(givers, ids)
     merged, split = ~lives_on, lives_on & (givers != ids[takers])
     retired, lost = np.unique(old_ids[~np.isin(old_ids, np.append(givers, ids))], return_counts=True)
-    changes = [
-        change_rows("created", ids[created], None, sizes[created]),
-        change_rows("merged", ids[takers[merged]], givers[merged], shared[merged]),
-        change_rows("split", ids[takers[split]], givers[split], shared[split]),
-        change_rows("retired", retired, None, lost),
-    ]
-    return pd.concat(changes, ignore_index=True)
+    return table_of(
+        Change("created", ids[created], None, sizes[created]),
+        Change("merged", ids[takers[merged]], givers[merged], shared[merged]),
+        Change("split", ids[takers[split]], givers[split], shared[split]),
+        Change("retired", retired, None, lost),
+    )
 
 
 def _numbered_by_first_record(current: pd.DataFrame) -> Ints:
@@ -120,13 +129,17 @@ def _largest_first(givers: Ints, takers: Ints, shared: Ints) -> NDArray[np.bool_
     return kept
 
 
-def change_rows(change: str, entity_ids: Ints, origins: Ints | None, records: Ints) -> pd.DataFrame:
-    index = pd.RangeIndex(len(entity_ids))
+def table_of(*changes: Change) -> pd.DataFrame:
+    given = [np.full(len(one.records), NONE) if one.origins is None else one.origins for one in changes]
+    origins = np.concatenate(given)
+    counts = [len(one.records) for one in changes]
+    kinds = pa.array([one.kind for one in changes], TEXT).take(np.repeat(np.arange(len(changes)), counts))
     return pd.DataFrame(
         {
-            "change": pd.Series(change, index, "str"),
-            "entity_id": entity_ids,
-            "from_entity_id": pd.Series(origins, index, "Int64"),
-            "records": records,
-        }
+            "change": pd.array(kinds, "str"),
+            "entity_id": np.concatenate([one.entity_ids for one in changes]),
+            "from_entity_id": pd.arrays.IntegerArray(origins, origins == NONE),
+            "records": np.concatenate([one.records for one in changes]),
+        },
+        copy=False,
     )

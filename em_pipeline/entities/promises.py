@@ -9,7 +9,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from em_pipeline.entities.ids import NONE, Assignment, assign_ids, change_rows, changes_between, earlier_ids
+from em_pipeline.entities.ids import NONE, Assignment, Change, assign_ids, changes_between, earlier_ids, table_of
 
 KEY = ["source", "id"]
 
@@ -35,16 +35,16 @@ def keeping_promises(promises: pd.DataFrame, current: pd.DataFrame, previous: pd
     ids = assigned.entity_ids
     published = changes_between(earlier_ids(current, previous), ids, previous["entity_id"].to_numpy(np.int64))
     passing = usable[usable["is_new"] & ~usable["entity_id"].isin(ids)].drop_duplicates("entity_id")
-    changes = [published, *_came_and_went(passing, current.assign(entity_id=ids))]
+    changes = [published, _came_and_went(passing, current.assign(entity_id=ids))]
     return Assignment(ids, pd.concat(changes, ignore_index=True), assigned.next_id)
 
 
-def _came_and_went(promises: pd.DataFrame, current: pd.DataFrame) -> list[pd.DataFrame]:
+def _came_and_went(promises: pd.DataFrame, current: pd.DataFrame) -> pd.DataFrame:
     """The changes of ids that ended before they were published."""
     ids, successors = promises["entity_id"].to_numpy(), earlier_ids(promises, current)
     merged, one_each = successors != NONE, np.ones(len(ids), np.int64)
-    return [
-        change_rows("created", ids, None, one_each),
-        change_rows("merged", successors[merged], ids[merged], one_each[merged]),
-        change_rows("retired", ids[~merged], None, one_each[~merged]),
-    ]
+    return table_of(
+        Change("created", ids, None, one_each),
+        Change("merged", successors[merged], ids[merged], one_each[merged]),
+        Change("retired", ids[~merged], None, one_each[~merged]),
+    )

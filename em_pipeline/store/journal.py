@@ -173,7 +173,10 @@ class Journal:
 
     def _entries(self, file: Path) -> Entry:
         """A last line without its end was never acknowledged."""
-        *lines, _unfinished = (file.read_bytes() if file.exists() else b"").split(b"\n")
+        try:
+            *lines, _unfinished = file.read_bytes().split(b"\n")
+        except FileNotFoundError:
+            return Entry()
         return Entry.joined(_parsed(Entry, line, f"{file}, line {number}") for number, line in enumerate(lines, 1))
 
 

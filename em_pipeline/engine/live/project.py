@@ -5,8 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import pandas as pd
-
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.engine.live.errors import NotNowError, UnknownError
 from em_pipeline.engine.live.pending import pending, waiting_partitions
@@ -16,8 +14,9 @@ from em_pipeline.engine.live.view import NO_RECORD, Record, View
 from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.engine.promised_ids import promises_in
 from em_pipeline.engine.restoring import READ, readable_results
-from em_pipeline.entities.ids import Assign, Assignment, assign_ids
+from em_pipeline.entities.ids import Assign, assign_ids
 from em_pipeline.entities.promises import keeping_promises
+from em_pipeline.store.generations import Store
 from em_pipeline.store.journal import BATCH_PREFIX, Write
 from em_pipeline.store.manifest import Manifest
 
@@ -47,13 +46,15 @@ class LiveProject:
         self._project = ProjectFolder(folder)
         self._journal = self._project.ledger.journal
         self._project.ledger.take_in_writes()  # a killed service may have left half a line
+        self._next_id = self._journal.marks().service
+        self._store_for_readers = Store(self._project.folder)  # a store's memory of its manifests is for one thread
         while (view := self._newest_view()) is None:
             pass
         self.view = view
 
     def lacks_news(self) -> bool:
         """Whether results have been published that the view lacks. Its own writes are no news. Any thread may ask."""
-        manifest, own = self._project.store.manifest(), self.view.published.manifest
+        manifest, own = self._store_for_readers.manifest(), self.view.published.manifest
         if manifest is None or results_name(manifest) == results_name(own):
             return False
         return manifest.generation != own.generation + 1 or f"/{BATCH_PREFIX}" not in manifest.origin
@@ -105,7 +106,9 @@ class LiveProject:
         try:
             view = View.of(readable_results(project))
             with self._journal.lock():
-                unpublished = pending(view.published)
+                unpublished, next_id = pending(view.published), view.state.entities.census.next_id
+                if next_id > view.published.manifest.next_entity_id:  # a rebuilt cache has ids that are not published
+                    self._journal.mark(service=next_id)
             promises = promises_in(unpublished, view.published)
         except Exception:
             if results_name(project.published().manifest) == name:
@@ -120,19 +123,14 @@ class LiveProject:
         self, view: View, writes: list[Write], assign: Assign, are_new: bool
     ) -> tuple[View, dict[tuple[str, str], int]]:
         """The journal gets the ids that are new, and the writes if those are."""
-        first_free = 0
-
-        def assign_free_ids(current: pd.DataFrame, previous: pd.DataFrame, _: int) -> Assignment:
-            return assign(current, previous, first_free)
-
-        proposal = propose(view, writes, assign_free_ids)
+        proposal = propose(view, writes, lambda current, previous, _: assign(current, previous, self._next_id))
         _ = proposal.linkage, proposal.former_ids  # most of the work needs no lock
         with self._journal.lock():
             self._check_sources(view)
-            own = view.state.entities.census.next_id if are_new else self._journal.after_the_services_ids()
-            first_free = max(own, view.state.entities.census.next_id, self._journal.marks().runs)
+            self._next_id = max(self._next_id, view.state.entities.census.next_id, self._journal.marks().runs)
             after, ids = view.after(proposal, len(writes)), entity_ids(proposal)
-            entry = entry_for(writes if are_new else [], ids, first_free)
+            entry = entry_for(writes if are_new else [], ids, self._next_id)
+            self._next_id = proposal.assignment.next_id
             if entry.promises:
                 self._journal.append(entry)
         return after, ids
