@@ -46,7 +46,7 @@ class ProjectFolder:
 
     def _open_storage(self) -> Storage:
         if self.config.storage is None:
-            return FolderStorage(self.folder)
+            return FolderStorage(self.folder, has_moved=lambda: load_config(self.folder).storage is not None)
         own = [os.path.relpath(self.path(file), self.folder) for file in self.config.labels]
         address = expand(self.config.storage, "storage")
         return BucketStorage(self.folder, address, own, after_pull=lambda: self.store.show_output())

@@ -1,9 +1,10 @@
 """Where a project lasts: in its folder alone, as here, or in a bucket, as in `store/remote/`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from em_pipeline.core.errors import PipelineError
 from em_pipeline.store.files import is_locked, locked, remove
 from em_pipeline.store.sections import NOTES, Section
 
@@ -47,8 +48,16 @@ class Storage:
 class FolderStorage(Storage):
     """A project without `storage:`. If it was a working copy, its first change makes it a project of its own."""
 
+    def __init__(self, project: Path, has_moved: Callable[[], bool]) -> None:
+        """`has_moved` says whether pipeline.yaml has gained `storage:` since."""
+        super().__init__(project)
+        self._has_moved = has_moved
+
     @contextmanager
     def lock(self, section: Section) -> Iterator[None]:
         with super().lock(section):
-            remove(self.project / NOTES)
+            if (notes := self.project / NOTES).exists():
+                if self._has_moved():
+                    raise PipelineError(f"{self.project} has moved to a bucket since this started. Start it again.")
+                remove(notes)
             yield

@@ -106,6 +106,15 @@ def test_a_copy_that_was_changed_without_the_bucket_is_not_overwritten(stored, a
         Project(stored.folder)
 
 
+def test_a_process_from_before_the_move_writes_nothing(folder, address):
+    earlier = Project(folder)
+    configure(folder, storage=address)
+    Project(folder)
+    with pytest.raises(PipelineError, match="has moved to a bucket"):
+        earlier.answers.add([answer("refused")])
+    assert answered(Project(folder)) == []
+
+
 def test_a_mistyped_address_starts_no_second_project(stored, address):
     configure(stored.folder, storage=f"{address}-typo")
     with pytest.raises(PipelineError, match="does not hold the project"):
