@@ -21,7 +21,7 @@ from em_pipeline.config.golden import GoldenSettings, Rule
 from em_pipeline.core.pairs import Positions
 from em_pipeline.entities.golden_addresses import Addresses
 from em_pipeline.entities.golden_blanks import without_placeholders
-from em_pipeline.entities.golden_columns import GoldenColumn, column_groups, golden_columns
+from em_pipeline.entities.golden_columns import GoldenColumn, check_golden_names, column_groups, golden_columns
 from em_pipeline.entities.golden_merits import DateFormats, Merit, date_formats, merits_of_records
 from em_pipeline.reading.columns import distinct_names
 from em_pipeline.records.schema import Field
@@ -46,6 +46,7 @@ class GoldenPlan(BaseModel):
     @classmethod
     def of(cls, records: Records, layout: Layout, settings: GoldenSettings) -> Self:
         columns = golden_columns(layout.columns, layout.fields)
+        check_golden_names(settings, columns, layout.sources)
         addresses = Addresses(records, columns)
         return cls(
             groups=column_groups(columns, addresses.groups(), settings),

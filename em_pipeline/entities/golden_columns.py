@@ -74,11 +74,25 @@ def called(key: str, columns: Columns, setting: str) -> list[str]:
     return names
 
 
+def check_golden_names(settings: GoldenSettings, columns: Columns, sources: list[str]) -> None:
+    if unknown := [source for source in settings.preferred_sources if source not in sources]:
+        raise PipelineError(
+            f"golden.preferred_sources: there is no source {unknown[0]!r}. The sources are: {', '.join(sources)}."
+        )
+    if settings.date_column is not None:
+        called(settings.date_column, columns, "date_column")
+    _declared_groups(columns, settings, _rules_by_column(columns, settings))
+
+
+def _rules_by_column(columns: Columns, settings: GoldenSettings) -> dict[str, Rule]:
+    return {name: rule for key, rule in settings.rules.items() for name in called(key, columns, "rules")}
+
+
 def column_groups(
     columns: Columns, addresses: list[list[str]], settings: GoldenSettings
 ) -> list[tuple[list[str], Rule]]:
     """Every column, in the group with which it is taken from one record, and the rule that chooses that record."""
-    rules = {name: rule for key, rule in settings.rules.items() for name in called(key, columns, "rules")}
+    rules = _rules_by_column(columns, settings)
     groups = _declared_groups(columns, settings, rules)
     declared = list(groups)
     for found in [*addresses, _name_parts(columns), *_date_parts(columns)]:

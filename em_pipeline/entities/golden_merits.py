@@ -30,11 +30,6 @@ def merits_of_records(
 
 
 def _preference(records: Records, preferred: list[str]) -> Merit:
-    if unknown := [source for source in preferred if source not in records.sources]:
-        raise PipelineError(
-            f"golden.preferred_sources: there is no source {unknown[0]!r}. "
-            f"The sources are: {', '.join(records.sources)}."
-        )
     ranks = [preferred.index(source) if source in preferred else len(preferred) for source in records.sources]
     return -np.array(ranks, dtype=np.float64)[records.source_numbers]
 

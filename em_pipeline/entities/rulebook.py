@@ -4,7 +4,7 @@ Rules read the cells themselves, so they can name a column that matching ignores
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from statistics import mode
 from typing import Self
@@ -21,7 +21,16 @@ from em_pipeline.records.schema import Field, Schema
 from em_pipeline.records.table import Records
 
 SAME_IF, MUST_AGREE = "same_if", "must_agree"
-_FILLER = re.compile(r"(.)\1*|1234567890?")
+
+# What people type where a form demands an identifier, as codes are read. These are nobody's, however few hold them.
+_SURE_FILLERS = [
+    "0",
+    *("9" * length for length in range(7, 21)),
+    *("x" * length for length in range(1, 21)),
+    *("pending", "appliedfor", "exempt", "refused", "notprovided", "notapplicable", "tba", "tbc", "tbd"),
+]
+# These might be somebody's, so they count only where they were found to be overused.
+_LIKELY_FILLER = re.compile(r"(.)\1*|1234567890?")
 
 Tables = Mapping[str, pd.DataFrame]  # by source
 
@@ -30,7 +39,7 @@ class RuleField(BaseModel):
     """What one name in a rule stands for."""
 
     field: Field  # it reads only the user's own `blanks` as blank
-    defaults: list[str] = []  # values that were found to stand in for a missing one
+    defaults: list[str] = []  # values that stand in for a missing one
 
     @property
     def is_set(self) -> bool:
@@ -53,14 +62,13 @@ class Rulebook(BaseModel):
     def of(
         cls, settings: MatchingSettings, schema: Schema, records: Records, id_columns: Mapping[str, str | None]
     ) -> Self:
-        keys = {name: SAME_IF for rule in settings.same_if for name in rule}
-        keys |= dict.fromkeys(settings.must_agree, MUST_AGREE)
-        named_ids = {source: column for source, column in id_columns.items() if column and column in keys}
+        names = _keys_by_name(settings)
+        named_ids = {source: column for source, column in id_columns.items() if column and column in names}
         book = cls(same_if=settings.same_if, must_agree=settings.must_agree, id_columns=named_ids)
         tables = book.tables(records)
-        for name, key in keys.items():
-            field = _field_named(name, schema, tables, settings) or _refuse(name, key, schema, tables)
-            book.fields[name] = _with_defaults_apart(field, settings)
+        check_rule_names(settings, schema, [column for table in tables.values() for column in table.columns])
+        for name in names:
+            book.fields[name] = _with_defaults_apart(_field_named(name, schema, tables, settings), settings)
         return book
 
     def __bool__(self) -> bool:
@@ -83,13 +91,27 @@ class Rulebook(BaseModel):
         }
 
 
-def _field_named(name: str, schema: Schema, tables: Tables, settings: MatchingSettings) -> Field | None:
+def check_rule_names(settings: MatchingSettings, schema: Schema, columns: Iterable[str]) -> None:
+    known = sorted({*(field.name for field in schema.fields), *columns})
+    for name, key in _keys_by_name(settings).items():
+        if name not in known:
+            hint = suggestion(name, known) or f" The fields and columns are: {', '.join(known)}."
+            raise PipelineError(f"pipeline.yaml, matching.{key}: there is no field or column {name!r}.{hint}")
+
+
+def _keys_by_name(settings: MatchingSettings) -> dict[str, str]:
+    """Each name in a rule, with the setting that has it."""
+    joining = {name: SAME_IF for rule in settings.same_if for name in rule}
+    return joining | dict.fromkeys(settings.must_agree, MUST_AGREE)
+
+
+def _field_named(name: str, schema: Schema, tables: Tables, settings: MatchingSettings) -> Field:
     """A column stands for its whole field, unless it holds only a piece of that, as a surname or a postcode does."""
     holding = [field for field in schema.fields if any(name in columns for columns in field.columns.values())]
     field = next((field for field in schema.fields if field.name == name), holding[0] if holding else None)
     same_name = {source: [name] for source, table in tables.items() if name in table}
     if field is None:
-        return _field_of(name, same_name, tables, FieldSettings()) if same_name else None
+        return _field_of(name, same_name, tables, FieldSettings())
     roles = {reading.roles[name] for reading in field.readings.values() if name in reading.roles}
     if pieces := sorted(roles & field.parts.keys() - {WHOLE}):
         return field.model_copy(update={"parts": {pieces[0]: field.parts[pieces[0]]}})
@@ -113,16 +135,9 @@ def _field_of(name: str, columns: dict[str, list[str]], tables: Tables, declared
 def _with_defaults_apart(field: Field, settings: MatchingSettings) -> RuleField:
     """A group of companies may share a tax id. So where a rule names an identifier, only a filler is no real one."""
     declared = declared_defaults(field, settings.fields.get(field.name, FieldSettings()).blanks)
-    defaults = [
-        value
-        for name, part in field.parts.items()
-        for value in field.defaults.get(name, [])
-        if part.meaning != "identifier" or _FILLER.fullmatch(value)
-    ]
+    defaults: list[str] = []
+    for name, part in field.parts.items():
+        overused = field.defaults.get(name, [])
+        is_identifier = part.meaning == "identifier"
+        defaults += [*_SURE_FILLERS, *filter(_LIKELY_FILLER.fullmatch, overused)] if is_identifier else overused
     return RuleField(field=field.model_copy(update={"defaults": declared}), defaults=defaults)
-
-
-def _refuse(name: str, key: str, schema: Schema, tables: Tables) -> Field:
-    known = sorted({*(field.name for field in schema.fields), *(column for t in tables.values() for column in t)})
-    hint = suggestion(name, known) or f" The fields and columns are: {', '.join(known)}."
-    raise PipelineError(f"pipeline.yaml, matching.{key}: there is no field or column {name!r}.{hint}")

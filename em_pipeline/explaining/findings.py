@@ -11,6 +11,7 @@ import pandas as pd
 from em_pipeline.config.matching import KindName, MatchingSettings
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.pairs import Positions, ends, keys_of, pair_keys, places
+from em_pipeline.entities.clustering import components
 from em_pipeline.entities.linking import Link
 from em_pipeline.entities.rules import Agreement, Rules
 from em_pipeline.reading.columns import distinct_names
@@ -76,9 +77,13 @@ class Findings:
         names = distinct_names(list(ignored), reserved=[field.name for field in fields])
         return fields + [Attribute(name, None, of, []) for name, of in zip(names, ignored.values(), strict=True)]
 
-    @cached_property
+    @property
     def agreements(self) -> list[Agreement]:
-        return self.rules.with_sources(self.serialized, self.settings).agreements
+        return self._all_rules.agreements
+
+    @cached_property
+    def _all_rules(self) -> Rules:
+        return self.rules.with_sources(self.serialized, self.settings)
 
     @cached_property
     def _same_if_keys(self) -> Positions:
@@ -88,6 +93,15 @@ class Findings:
         """The rule by which the two records are one entity, if there is one."""
         (row,) = places(self._same_if_keys, pair_keys(np.array([one]), np.array([other])))
         return self.rules.same["reason"].iloc[row] if row >= 0 else None
+
+    def are_decided_by_rules(self, pairs: pd.DataFrame) -> np.ndarray:
+        """Whether a chain of `same_if` joins each pair, or a rule parts it, whatever the scores are."""
+        one, other = ends(self.rules.same)
+        is_obeyed = self.groups[one] == self.groups[other]
+        joined = components(len(self.groups), one[is_obeyed], other[is_obeyed])
+        left, right = ends(pairs)
+        are_parted = self._all_rules.forbidding(joined, left, right) != ""
+        return (joined[left] == joined[right]) | are_parted
 
     def key(self, position: int) -> Key:
         source, row = self._place(position)

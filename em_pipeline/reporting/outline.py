@@ -27,6 +27,7 @@ class Outline:
     matches: pd.DataFrame
     scores: pd.DataFrame  # of the pairs that the search found
     labels: pd.DataFrame
+    threshold: float
 
     @cached_property
     def sizes(self) -> Positions:
@@ -60,8 +61,11 @@ class Outline:
         return self._unlabelled(self.matches, self.matches["score"].to_numpy() < 1, lowest=True)
 
     def nearest_misses(self) -> pd.DataFrame:
+        """Not those above the threshold: the many that a rule parts would leave no room for any other."""
         left, right = ends(self.scores)
-        return self._unlabelled(self.scores, self.entity_ids[left] != self.entity_ids[right], lowest=False)
+        are_apart = self.entity_ids[left] != self.entity_ids[right]
+        are_under = self.scores["score"].to_numpy() < self.threshold
+        return self._unlabelled(self.scores, are_apart & are_under, lowest=False)
 
     def _unlabelled(self, pairs: pd.DataFrame, eligible: np.ndarray, lowest: bool) -> pd.DataFrame:
         rows = np.flatnonzero(eligible)

@@ -17,9 +17,14 @@ _REFINING = [0, 0, 0.7, -0.7, 0, 1.5, -1.5, 0, 2.5, -2.5]
 _QUESTIONS_SEARCHING = 24
 
 
+def are_open(scores: pd.DataFrame, asked: pd.DataFrame) -> np.ndarray:
+    """Whether each pair is neither asked already nor certain."""
+    return (places(distinct(keys_of(asked)), keys_of(scores)) < 0) & (scores["score"].to_numpy() < 1)
+
+
 def choose_pairs(scores: pd.DataFrame, groups: Positions, asked: pd.DataFrame, count: int) -> pd.DataFrame:
     """Up to `count` rows of `scores`, the most useful first."""
-    pool = scores[(places(distinct(keys_of(asked)), keys_of(scores)) < 0) & (scores["score"] < 1)]
+    pool = scores[are_open(scores, asked)]
     entities = pair_keys(*(groups[records] for records in ends(pool)))
     log_odds = logit(pool["score"].to_numpy(float).clip(1e-6, 1 - 1e-6))
     handicap = np.zeros(len(pool))

@@ -13,6 +13,7 @@ from em_pipeline.comparisons.comparer import Comparer
 from em_pipeline.core.pairs import distinct, ends, keys_of, places
 from em_pipeline.explaining.findings import Findings
 from em_pipeline.records.serialized import Serialized
+from em_pipeline.review.choosing import are_open
 from em_pipeline.scoring.calibration import LEVEL_SPREAD, SHIFT_SPREAD, SLOPE_SPREAD
 from em_pipeline.scoring.match_weights import level_indicators
 from em_pipeline.scoring.regression import fit_logistic
@@ -35,10 +36,11 @@ def stored_log_odds(findings: Findings) -> np.ndarray:
 
 class Learner:
     def __init__(self, findings: Findings, asked: pd.DataFrame, untaught: pd.DataFrame) -> None:
-        """`asked` pairs stay out of the pool, except the `untaught` ones, whose answers no run has learned from yet."""
+        """The pool leaves out the pairs that rules decide, and the `asked` ones. It has the `untaught` ones, whose
+        answers no run has learned from yet."""
         scores, log_odds = findings.scores, stored_log_odds(findings)
         keys, doubt = keys_of(scores), np.abs(log_odds)
-        unasked = np.flatnonzero((places(distinct(keys_of(asked)), keys) < 0) & (scores["score"].to_numpy() < 1))
+        unasked = np.flatnonzero(are_open(scores, asked) & ~findings.are_decided_by_rules(scores))
         nearest, further = np.split(unasked[np.argsort(doubt[unasked], kind="stable")], [_NEAREST])
         further = further[doubt[further] < _DOUBTFUL]
         sample = np.random.default_rng(0).permutation(further)[:_SAMPLED]

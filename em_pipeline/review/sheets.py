@@ -26,6 +26,7 @@ def export_sheet(project: Reviewed, path: Path, count: int) -> int:
     scores = findings.scores
     if findings.scorer.by_cosine:
         scores = scores.assign(score=expit(stored_log_odds(findings)))
+    scores = scores[~findings.are_decided_by_rules(scores)]
     pairs = choose_pairs(scores, findings.groups, Said.of(findings, project.answers.read()).asked, count)
     write_sheet(findings, pairs, path)
     return len(pairs)

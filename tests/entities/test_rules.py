@@ -113,6 +113,18 @@ def test_an_overused_identifier_joins_its_holders_unless_it_is_a_filler(value, m
     assert len(Linked(records_of(a=rows), same_if=[["tax_id"]]).entities) == merged
 
 
+@pytest.mark.parametrize("filler", ["000-00-0000", "0", "999-99-9999", "XXX-XX-XXXX", "Pending", "applied for"])
+def test_a_filler_that_few_records_hold_neither_joins_nor_parts_them(filler):
+    records = records_of(a=table(tax_id=[filler, filler, *(str(400_000_000 + 7919 * n) for n in range(20))]))
+    linked = Linked(records, [("a0", "a2", 0.9)], same_if=[["tax_id"]], must_agree=["tax_id"])
+    assert linked.entities == {"a0 a2"}
+
+
+def test_a_zero_counts_where_the_field_is_no_identifier():
+    records = records_of(a=table(children=["0", "2", "0", "1"]))
+    assert Linked(records, [("a0", "a1", 0.9), ("a0", "a2", 0.8)], must_agree=["children"]).entities == {"a0 a2"}
+
+
 def test_an_unknown_name_is_refused():
     with pytest.raises(
         PipelineError, match=r"matching.must_agree: there is no field or column 'taxid'. Did you mean `tax_id`"

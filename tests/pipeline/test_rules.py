@@ -1,12 +1,17 @@
 """Rules and a reference list, from pipeline.yaml to output/."""
 
+import re
 import shutil
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 from em_pipeline import Project
 from em_pipeline.config.writing import write_config
+from em_pipeline.explaining.findings import Key
+from em_pipeline.review.learner import Learner
+from em_pipeline.review.questions import Said
 from tests.library import mistyped, people
 from tests.projects import computed, configure, entity_ids, failure, history_text, invoke, materialize, read
 
@@ -76,9 +81,44 @@ def test_changing_a_rule_refits_nothing(ruled):
     assert conflicts == [["a", "0", "b", "0", "same_if: tax_id"]]
 
 
-def test_an_unknown_field_is_refused(ruled):
-    configure(ruled, matching=RULES | {"same_if": [["taxid"]]})
-    assert "matching.same_if: there is no field or column 'taxid'" in failure(materialize(ruled))
+@pytest.mark.parametrize(
+    ("section", "message"),
+    [
+        ({"matching": RULES | {"same_if": [["taxid"]]}}, "matching.same_if: there is no field or column 'taxid'"),
+        ({"golden": {"rules": {"taxid": "all"}}}, "golden.rules: there is no column 'taxid'"),
+    ],
+)
+def test_an_unknown_name_is_refused_before_the_models_are_fitted(ruled, section, message):
+    shutil.rmtree(ruled / ".cache")
+    configure(ruled, **section)
+    result = materialize(ruled)
+    assert message in failure(result)
+    assert not computed(result) & {"fine_tuned_model", "pair_scores"}
+
+
+def test_review_asks_nothing_that_a_rule_has_decided(ruled_run):
+    findings = Project(ruled_run[0]).findings()
+    joined, parted, free = (findings.position(Key("a", id)) for id in "012")
+    partners = [findings.position(Key("b", id)) for id in "012"]
+    doubtful = pd.DataFrame({"left": [joined, parted, free], "right": partners, "score": 0.5, "found": True})
+    findings = replace(findings, scores=doubtful)
+    nothing = Said.of(findings, [])
+    assert Learner(findings, nothing.asked, nothing.untaught).scores["left"].tolist() == [free]
+
+
+def test_a_sheet_asks_nothing_that_a_rule_has_decided(ruled_run, tmp_path):
+    assert invoke("review", "--export", tmp_path / "all.csv", "--count", 5000, "--project", ruled_run[0]).exit_code == 0
+    asked = read(tmp_path / "all.csv")
+    assert len(asked)
+    assert "1" not in asked["right_id"].tolist()  # b1 is the only record in its country
+
+
+def test_the_nearest_misses_leave_out_what_a_rule_holds_apart(ruled_run):
+    page = (ruled_run[0] / "output/report.html").read_text()
+    misses = page.partition('id="nearest-misses"')[2].partition("</section>")[0]
+    scores = [float(score) for score in re.findall(r"score <b>([\d.]+)", misses)]
+    assert scores
+    assert max(scores) < 0.5
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from em_pipeline.core.memory import release_memory
 from em_pipeline.encoding.encoder import Encoder
 from em_pipeline.engine.fit import delta, model_key, schema_key
 from em_pipeline.engine.goals import for_goals
+from em_pipeline.engine.naming import check_names
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Result, stage, table_facts
 from em_pipeline.engine.stages.graph_model import graph_model
@@ -82,6 +83,7 @@ def serialized_records(run: Run) -> Result[NumberedRecords]:
 )
 def fine_tuned_model(run: Run) -> Result[Encoder]:
     """The encoder, tuned on this project's records and labels so that records of one entity lie close together."""
+    check_names(run, run[serialized_records].layout)
     encoder = method_of(run.project.settings).fit_encoder(everything(run).serialized, all_labels(run))
     texts = computed.texts_to_try(everything(run).serialized.texts)
     vectors = encoder.model.encode(texts) if len(texts) else np.empty((0, 0))

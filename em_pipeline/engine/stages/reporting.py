@@ -33,7 +33,7 @@ def _accuracy(run: Run) -> MeasuredAccuracy | None:
     group="results",
     kinds={"html"},
     format=stored(Report),
-    version="6",
+    version="7",
     inputs=[*MATCHING, match_relation, entities, golden_records],
     depends_on=lambda run: (accuracy := _accuracy(run)) and accuracy.model_dump(mode="json"),
     rules=PAGE_RULES,
@@ -43,7 +43,7 @@ def report(run: Run) -> Result[Report]:
     """The results, for a person: one page with what was matched, what changed, and how accurate it was found to be."""
     outline = _outline(run)
     counts, details = outline.counts(), _details(run, Details(outline))
-    made = Report(counts=counts, threshold=run[tuned_threshold].value, accuracy=_accuracy(run), details=details)
+    made = Report(counts=counts, threshold=outline.threshold, accuracy=_accuracy(run), details=details)
     facts = {
         "matches between sources": counts.matches_between_sources,
         "matches within sources": counts.matches_within_sources,
@@ -66,6 +66,7 @@ def _outline(run: Run) -> Outline:
         matches=relation.led_by(relation.matches, live),
         scores=scores.loc[scores["found"], ["left", "right", "score"]],
         labels=by_number(run[labels], numbered),
+        threshold=run[tuned_threshold].value,
     )
 
 
