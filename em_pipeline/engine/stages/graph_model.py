@@ -94,7 +94,7 @@ def _scope(run: Run) -> Scope:
     group="increments",
     kinds={"python"},
     format=Format(lambda model, folder: model and model.save(folder), _load),
-    version="5",
+    version="6",
     rules=[TRAINING_CONVERGED],
     inputs=[records],
     depends_on=lambda run: _setup(run) and [_setup(run), _scope(run).name],
