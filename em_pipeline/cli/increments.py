@@ -101,7 +101,10 @@ def show_partitions(project: "Project") -> None:
 
 def _show(summary: "ApplySummary") -> None:
     from em_pipeline.cli.summary import counts
+    from em_pipeline.engine.placeholders import placeholder_warnings
 
+    for warning in placeholder_warnings(summary.published):
+        click.echo(f"Warning: {warning}", err=True)
     for change in summary.changes:
         click.echo(
             f"Applied {change.partition}: {change.added:,} added, {change.replaced:,} replaced, "
@@ -109,7 +112,7 @@ def _show(summary: "ApplySummary") -> None:
         )
     if not summary.changed:
         click.echo("Nothing has changed: there was nothing new to apply.")
-    click.echo(counts(summary.published))
+    click.echo("\n".join(counts(summary.published)))
 
 
 COMMANDS = [apply, backfill, consume, graph]

@@ -51,7 +51,7 @@ def status(folder: Path) -> None:
         click.echo(f"Last run: started at {_time(last.started)}, {'and was killed' if failed else 'still running'}")
     if published:
         click.echo(f"Results: published at {_time(published.manifest.time)} by {published.manifest.origin}")
-        for line in (counts(published), *measurement(project.accuracy())):
+        for line in (*counts(published), *measurement(project.accuracy())):
             click.echo(f"  {line}")
         for check in (check for entry in published.manifest.stages.values() for check in entry.checks if check.problem):
             click.echo(f"  Warning: {check.problem}")

@@ -17,18 +17,17 @@ def show_run(summary: RunSummary) -> None:
         click.echo(f"Warning: {warning}", err=True)
     if not summary.changed:
         click.echo("Nothing has changed since the last run.")
-    click.echo(counts(summary.published))
-    if split := _between_and_within(summary.published):
-        click.echo(split)
+    click.echo("\n".join(counts(summary.published)))
     click.echo(_threshold(summary.published))
     click.echo("\n".join(measurement(measured_accuracy(summary.published.project, summary.published.manifest.stages))))
     click.echo(f"The results are in {short(summary.published.project.store.output)}/")
 
 
-def counts(published: Published) -> str:
+def counts(published: Published) -> list[str]:
     stages = published.manifest.stages
     entities, matches = stages["entities"].facts, stages["match_relation"].facts["rows"]
-    return f"Records: {entities['rows']:,}. Matches: {matches:,}. Entities: {entities['entities']:,}."
+    totals = f"Records: {entities['rows']:,}. Matches: {matches:,}. Entities: {entities['entities']:,}."
+    return [totals, *_between_and_within(published)]
 
 
 def accuracy(found: Evaluation) -> str:
@@ -54,13 +53,13 @@ def short(path: Path) -> str:
     return min(os.path.relpath(path), str(path), key=len)
 
 
-def _between_and_within(published: Published) -> str | None:
+def _between_and_within(published: Published) -> list[str]:
     """So that the copies inside a source are not taken for matches between sources."""
     facts = published.manifest.stages["report"].facts if "report" in published.manifest.stages else {}
     between, within = facts.get("matches between sources", 0), facts.get("matches within sources", 0)
     if not within or len(published.project.config.sources) == 1:
-        return None
-    return f"Matches between sources: {between:,}. Inside one source: {within:,}."
+        return []
+    return [f"Matches between sources: {between:,}. Inside one source: {within:,}."]
 
 
 def _threshold(published: Published) -> str:
