@@ -13,14 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from em_pipeline.entities.rule_reading import Parts, read_for_rules
 from em_pipeline.entities.rulebook import Rulebook, RuleField, Tables
-from em_pipeline.records.reading import read_field
 from em_pipeline.records.text import among, arrow_strings, split
 
 NO_VALUES = pd.DataFrame({"record": np.empty(0, int), "clause": np.empty(0, np.uint16), "value": np.empty(0, "u8")})
 _BETWEEN_PARTS = "\x1f"  # clean text never holds it
-
-Parts = list[pa.Array]  # of one field, with a text a record
 
 
 def rule_values(book: Rulebook, tables: Tables) -> pd.DataFrame:
@@ -51,7 +49,7 @@ def _read(rule_field: RuleField, tables: Tables) -> Parts:
     for source, table in tables.items():
         if source in field.columns and len(table):
             cells = {column: arrow_strings(table[column]) for column in field.columns[source]}
-            by_source.append([arrow_strings(part.text) for part in read_field(field, source, cells).parts])
+            by_source.append(read_for_rules(rule_field, source, cells))
         else:
             by_source.append([pa.repeat(pa.scalar("", pa.large_string()), len(table))] * len(field.parts))
     return [pa.concat_arrays(part) for part in zip(*by_source, strict=True)]

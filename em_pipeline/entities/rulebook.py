@@ -22,7 +22,7 @@ from em_pipeline.records.table import Records
 
 SAME_IF, MUST_AGREE = "same_if", "must_agree"
 
-# What people type where a form demands an identifier, as codes are read. These are nobody's, however few hold them.
+# What people type where a form demands a number, as it is read. These are nobody's, however few hold them.
 _SURE_FILLERS = [
     "0",
     *("9" * length for length in range(7, 21)),
@@ -138,6 +138,7 @@ def _with_defaults_apart(field: Field, settings: MatchingSettings) -> RuleField:
     defaults: list[str] = []
     for name, part in field.parts.items():
         overused = field.defaults.get(name, [])
-        is_identifier = part.meaning == "identifier"
-        defaults += [*_SURE_FILLERS, *filter(_LIKELY_FILLER.fullmatch, overused)] if is_identifier else overused
+        defaults += filter(_LIKELY_FILLER.fullmatch, overused) if part.meaning == "identifier" else overused
+        if part.meaning in ("identifier", "phone"):
+            defaults += _SURE_FILLERS
     return RuleField(field=field.model_copy(update={"defaults": declared}), defaults=defaults)

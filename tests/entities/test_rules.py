@@ -9,11 +9,11 @@ import pytest
 
 from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.core.errors import PipelineError
-from em_pipeline.entities.linking import link
 from em_pipeline.entities.rule_values import default_values, rule_values
 from em_pipeline.entities.rulebook import Rulebook
 from em_pipeline.entities.rules import Rules
 from em_pipeline.quality.rule_checks import check_rules
+from em_pipeline.resolving.methods import method_of
 from tests.library import labels_of, people, records_of, serialized_of
 
 SCORES = {"left": int, "right": int, "score": float, "found": bool}
@@ -31,7 +31,7 @@ class Linked:
         by_pair |= {(original, n): 1.0 for n, original in enumerate(self.serialized.originals) if original != n}
         rows = [(*pair, score, True) for pair, score in sorted(by_pair.items())]
         self.scores = pd.DataFrame(rows, columns=["left", "right", "score", "found"]).astype(SCORES)
-        self.linkage = link(self.serialized, self.scores, 0.5, self.labels, self.settings, rules=self.rules)
+        self.linkage = method_of(self.settings).link(self.serialized, self.scores, 0.5, self.labels, rules=self.rules)
         self.entities = {" ".join(ids) for _, ids in pd.Series(self.ids).groupby(self.linkage.groups) if len(ids) > 1}
         self.conflicts = [(self.ids[a], self.ids[b], why) for a, b, why in self.linkage.conflicts.to_numpy()]
 
@@ -63,6 +63,37 @@ def test_values_are_compared_as_their_kind_reads_them():
     linked = Linked(records_of(crm=crm, shop=shop), same_if=[["email2", "dob"]], fields=fields)
     assert linked.entities == {"crm0 shop0", "crm1 shop1"}
     assert linked.linkage.matches["score"].tolist() == [1, 1]
+
+
+def test_only_the_same_mailbox_joins_records():
+    emails = ["ann.lee@x.example", "Ann <ANN.LEE+a@x.example>", "ann_lee@x.example", "no email", "no mail", "", ""]
+    emails += ["desk@x.example"] * 2 + [f"p{n}@x.example" for n in range(15)]
+    fields = {"email": {"kind": "email", "blanks": ["Desk@x.example"]}}
+    assert Linked(records_of(a=table(email=emails)), same_if=[["email"]], fields=fields).entities == {"a0 a1"}
+
+
+def test_an_overused_mailbox_joins_nobody():
+    rows = [one | {"email": f"{max(n, 12)}@x.example".replace("12@", "no.one@")} for n, one in enumerate(people(200))]
+    assert not Linked(records_of(a=rows), same_if=[["email"]]).entities
+
+
+def test_an_address_is_the_same_in_any_order_of_its_columns():
+    crm = table(street=["1 Elm Street", "2 Oak Road"], zip=["02112", "80204"], city=["Boston", "Denver"])
+    shop = table(address=["1 Elm St, Boston 02112", "2 Oak Rd, Waco 76701"])
+    fields = {"address": {"kind": "address", "columns": {"crm": ["street", "zip", "city"]}}}
+    assert Linked(records_of(crm=crm, shop=shop), same_if=[["address"]], fields=fields).entities == {"crm0 shop0"}
+
+
+def test_a_filler_for_a_phone_joins_nobody():
+    phones = ["999-999-9999", "(999) 999-9999", "(518) 555-4120", "518-555-4120"]
+    assert Linked(records_of(a=table(phone=phones)), same_if=[["phone"]]).entities == {"a2 a3"}
+
+
+def test_rules_hold_where_every_accepted_pair_joins_its_groups():
+    records = records_of(a=table(tax=["1234", "", "9876", "", "9876"]))
+    scores = [("a0", "a1", 0.9), ("a1", "a2", 0.6), ("a2", "a3", 0.7)]
+    linked = Linked(records, scores, method="em-join", same_if=[["tax"]], must_agree=["tax"])
+    assert linked.entities == {"a0 a1", "a2 a3 a4"}
 
 
 def test_a_column_that_holds_a_piece_of_a_field_stands_for_that_piece():

@@ -74,6 +74,15 @@ def test_entities_that_a_rule_holds_apart_are_possible_matches(ruled_run):
     assert held[["entity_id", "other_entity_id"]].to_numpy().tolist() == [[ids["a", "1"], ids["b", "1"]]]
 
 
+def test_a_partition_names_placeholders_and_counts_matches_inside_a_source_apart(ruled, tmp_path):
+    twin = people(1, seed=8)[0] | {"id": "twin", "tax_id": "405 14 7148", "country": ""}
+    pd.DataFrame([twin]).to_csv(tmp_path / "more.csv", index=False)
+    applied = invoke("apply", tmp_path / "more.csv", "--source", "a", "--project", ruled).output
+    assert f"{FILLER!r}, which 120 records share" in applied
+    assert "Inside one source: 1." in applied
+    assert "Inside one source: 1." in invoke("status", "--project", ruled).output
+
+
 def test_changing_a_rule_refits_nothing(ruled):
     configure(ruled, matching=RULES | {"must_agree": ["country", "born"]})
     assert not computed(materialize(ruled)) & {"serialized_records", "fine_tuned_model", "pair_scores"}

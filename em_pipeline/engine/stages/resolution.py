@@ -50,7 +50,7 @@ results_stage = partial(stage, group="results", kinds={"pandas"}, incremental=Tr
     format=FORMATS["match_relation"],
     inputs=[serialized_records, pair_scores, tuned_threshold, labels],
     depends_on=lambda run: run.config.matching.model_dump(mode="json"),
-    version="4",
+    version="5",
     rules=[LABELS_OBEYED, RULES_COMPATIBLE, NO_PLACEHOLDERS],
 )
 def match_relation(run: Run) -> Result[Relation]:
