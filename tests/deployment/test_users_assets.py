@@ -186,3 +186,19 @@ def test_the_example_code_location_runs_from_its_defs_yaml(tmp_path):
     ids = entity_ids(example / "customers")
     prospects = pd.read_pickle(home / "storage/prospects")  # by Dagster's default IO manager
     assert set(map(str, prospects["entity_id"])) == set(ids["crm"]) - set(ids["orders"]) != set()
+
+
+def test_the_tables_load_in_a_container_that_has_only_the_bucket(folder, bucket, instance, tmp_path):
+    @dg.asset
+    def mine(entities, records):
+        return set(entities["id"]) & set(records["id"])
+
+    configure(folder, storage=f"{bucket}/project")
+    edit(folder / "crm.csv", lambda rows: pd.concat([rows, rows[:1].assign(id="new")]))
+    definitions = with_mine(folder, mine)
+    ours = definitions.resolve_job_def("match_records").asset_layer.executable_asset_keys
+    assert "new" in run_assets(definitions, instance, ["mine", *ours]).output_for_node("mine")
+    assert ("crm", "new") in entity_ids(folder)
+    (tmp_path / "container").mkdir()
+    shutil.copy(folder / "pipeline.yaml", tmp_path / "container")
+    assert "new" in run_assets(with_mine(tmp_path / "container", mine), instance, ["mine"]).output_for_node("mine")

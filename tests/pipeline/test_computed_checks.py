@@ -83,7 +83,7 @@ def test_a_poor_threshold_is_told_of_a_better_one_but_tables_with_no_matches_are
 
 
 def test_a_report_that_would_fetch_from_elsewhere_is_not_published(folder, monkeypatch):
-    after(monkeypatch, reporting, "render_report", lambda page: page + '<img src="//elsewhere.example/x">')
+    after(monkeypatch, reporting, "_details", lambda page: page + '<img src="//elsewhere.example/x">')
     edit(folder / "crm.csv", lambda rows: rows[1:])
     assert failed_checks(materialize(folder)) == {"self_contained"}
     assert b"elsewhere" not in (folder / "output/report.html").read_bytes()
