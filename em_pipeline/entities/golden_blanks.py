@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from em_pipeline.records.fillers import MEANINGS_WITH_FILLERS, are_fillers
 from em_pipeline.records.kinds.kind import header_words
 from em_pipeline.records.reading import read_field
 from em_pipeline.records.schema import Field
@@ -52,6 +53,8 @@ def _placeholders_of_field(field: Field, source: str, cells: dict[str, pa.Array]
         is_default = _are_defaults(field, source, {name: suspects[name] for name in value})
         for name in value:
             found[name][rows] = is_default | _typed_for_blank(name, suspects[name], field.blanks)
+    if any(part.meaning in MEANINGS_WITH_FILLERS for part in field.parts.values()):
+        return {name: found[name] | are_fillers(cells[name]) for name in columns}
     return found
 
 

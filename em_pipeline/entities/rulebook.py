@@ -15,21 +15,14 @@ from pydantic import BaseModel
 from em_pipeline.config.matching import FieldSettings, MatchingSettings
 from em_pipeline.core.errors import PipelineError, suggestion
 from em_pipeline.records.defaults import declared_defaults
+from em_pipeline.records.fillers import FILLERS, MEANINGS_WITH_FILLERS
 from em_pipeline.records.inference import infer_schema
 from em_pipeline.records.kinds.kind import WHOLE
 from em_pipeline.records.schema import Field, Schema
 from em_pipeline.records.table import Records
 
 SAME_IF, MUST_AGREE = "same_if", "must_agree"
-
-# What people type where a form demands a number, as it is read. These are nobody's, however few hold them.
-_SURE_FILLERS = [
-    "0",
-    *("9" * length for length in range(7, 21)),
-    *("x" * length for length in range(1, 21)),
-    *("pending", "appliedfor", "exempt", "refused", "notprovided", "notapplicable", "tba", "tbc", "tbd"),
-]
-# These might be somebody's, so they count only where they were found to be overused.
+# Unlike FILLERS, these might be somebody's, so they count only where they were found to be overused.
 _LIKELY_FILLER = re.compile(r"(.)\1*|1234567890?")
 
 Tables = Mapping[str, pd.DataFrame]  # by source
@@ -139,6 +132,6 @@ def _with_defaults_apart(field: Field, settings: MatchingSettings) -> RuleField:
     for name, part in field.parts.items():
         overused = field.defaults.get(name, [])
         defaults += filter(_LIKELY_FILLER.fullmatch, overused) if part.meaning == "identifier" else overused
-        if part.meaning in ("identifier", "phone"):
-            defaults += _SURE_FILLERS
+        if part.meaning in MEANINGS_WITH_FILLERS:
+            defaults += FILLERS
     return RuleField(field=field.model_copy(update={"defaults": declared}), defaults=defaults)

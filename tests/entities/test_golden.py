@@ -160,6 +160,15 @@ def test_a_placeholder_never_wins():
     assert gave.sum(axis=1).tolist() == [0, 0, 3, 0, 0, 2]
 
 
+def test_a_filler_never_wins_however_few_hold_it():
+    columns = {
+        "tax_id": ["000-00-0000", "000-00-0000", "900-90-0090", *(f"482-11-{9000 + 37 * n}" for n in range(9))],
+        "phone": ["000-000-0000", "(999) 999-9999", "", *(f"(518) 555-{4000 + 37 * n}" for n in range(9))],
+    }
+    table = merged(records_of(crm=columns), [1, 1, 1, *range(2, 11)]).table
+    assert table.loc[0, list(columns)].tolist() == ["900-90-0090", ""]
+
+
 def test_a_default_date_and_a_switchboard_never_win():
     people, desk = range(200), "(212) 555-0000"
     columns = {
