@@ -19,6 +19,8 @@ from em_pipeline.store.log import Snapshot
 from em_pipeline.store.manifest import Manifest
 from em_pipeline.writing.slices import in_slices, slices
 
+OPTIONAL_TABLES = ["best_matches", "neighbours"]  # which a change of settings can end
+
 Slices = Iterable[pd.DataFrame]
 
 

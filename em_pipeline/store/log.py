@@ -54,7 +54,7 @@ class LogIndex(BaseModel, frozen=True):
     segments: list[Segment] = []
     next_sequence: int = 1
     erased: dict[str, list[Erased]] = {}  # by source
-    former_names: list[str] = []  # of sources that were renamed
+    former_names: list[str] = []  # of sources that were renamed or removed
 
     @property
     def files(self) -> set[str]:
@@ -151,7 +151,9 @@ class Log:
     def with_sources(self, sources: list[str]) -> Self:
         """Leaves out every other source. One that has partitions keeps its segments, in case it comes back."""
         kept = {*sources, *(segment.source for segment in self.index.segments if segment.partition is not None)}
+        removed = [source for source in self.index.snapshots if source not in sources]
         return self._with(
+            former_names=[*self.index.former_names, *removed],
             snapshots={source: snapshot for source, snapshot in self.index.snapshots.items() if source in sources},
             segments=[segment for segment in self.index.segments if segment.source in kept],
         )

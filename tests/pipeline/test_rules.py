@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import pandas as pd
@@ -178,3 +180,16 @@ def test_records_are_looked_up_in_a_reference_list(tmp_path):
     assert project.lookup(EVERYONE[3])[["source", "id"]].to_numpy().tolist() == [["register", "3"]]
     project.rename_source("register", "list")
     assert project.config.matching.reference == "list"
+
+
+def test_tables_that_are_no_longer_published_are_emptied_in_the_database(ruled):
+    def counts():
+        Project(ruled).run(accept=True)
+        with closing(sqlite3.connect(ruled / "results.db")) as database:
+            tables = ("em_best_matches", "em_records_b")
+            return [database.execute(f"select count(*) from {table}").fetchone()[0] for table in tables]
+
+    configure(ruled, matching=RULES | {"reference": "b"}, outputs={"url": f"sqlite:///{ruled}/results.db"})
+    assert all(counts())
+    configure(ruled, matching=RULES, sources={"a": {"path": "a.csv", "id": "id"}})
+    assert counts() == [0, 0]

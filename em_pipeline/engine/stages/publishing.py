@@ -11,7 +11,7 @@ from em_pipeline.core.rules import require
 from em_pipeline.core.sharding import CORES
 from em_pipeline.engine.accounting import next_account, repeats_old_news
 from em_pipeline.engine.committing import commit, has_new_results, has_unwritten_results, is_new, next_manifest
-from em_pipeline.engine.output_tables import expected_rows, output_tables
+from em_pipeline.engine.output_tables import OPTIONAL_TABLES, expected_rows, output_tables
 from em_pipeline.engine.placeholders import placeholder_warnings
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Result, stage
@@ -72,7 +72,8 @@ def sql_tables(run: Run) -> Result[bool]:
     counts = row_counts(url, tables, target.database_schema) if is_sent else {}
     if has_news := counts != expected:  # also if someone has dropped or emptied a table
         frames = {table: published.table(name) for table, name in tables.items()}
-        former = {f"{target.prefix}records_{source}" for source in published.manifest.log.former_names}
+        former_sources = [f"records_{source}" for source in published.manifest.log.former_names]
+        former = {target.prefix + name for name in [*former_sources, *OPTIONAL_TABLES]}
         publish_tables(url, frames, target.database_schema, emptied=former - frames.keys())
         replace_file(receipt, sent)
         counts = row_counts(url, tables, target.database_schema)
