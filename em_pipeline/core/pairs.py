@@ -1,7 +1,7 @@
 """Tables of pairs: naming a pair with one integer, and finding pairs by that name."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,8 @@ from scipy.sparse import csr_array
 from em_pipeline.core.spill import Columns
 
 Positions = NDArray[np.int64]
+# A frame costs more to make and to read than a lookup's few pairs do to score, so its path keeps to plain arrays.
+Pairs: TypeAlias = pd.DataFrame | Columns
 Measure = Callable[[Positions, Positions], Columns]  # from pairs' two ends to their features
 
 _ROWS_AT_ONCE = 1 << 13
@@ -22,8 +24,12 @@ class Vectors(Protocol):
     def __getitem__(self, records: Positions, /) -> np.ndarray: ...
 
 
-def ends(pairs: pd.DataFrame) -> tuple[Positions, Positions]:
-    return pairs["left"].to_numpy(np.int64), pairs["right"].to_numpy(np.int64)
+def ends(pairs: Pairs) -> tuple[Positions, Positions]:
+    return np.asarray(pairs["left"], np.int64), np.asarray(pairs["right"], np.int64)
+
+
+def where(pairs: Columns, rows: np.ndarray) -> Columns:
+    return {name: column[rows] for name, column in pairs.items()}
 
 
 def pair_keys(one: np.ndarray, other: np.ndarray) -> Positions:
@@ -31,20 +37,24 @@ def pair_keys(one: np.ndarray, other: np.ndarray) -> Positions:
     return np.minimum(one, other).astype(np.int64) << 32 | np.maximum(one, other)
 
 
-def keys_of(pairs: pd.DataFrame) -> Positions:
+def keys_of(pairs: Pairs) -> Positions:
     return pair_keys(*ends(pairs))
 
 
+def sides(keys: Positions) -> Columns:
+    return {"left": (keys >> 32).astype(np.int32), "right": (keys & 0xFFFFFFFF).astype(np.int32)}
+
+
 def from_keys(keys: Positions) -> pd.DataFrame:
-    return pd.DataFrame(
-        {"left": (keys >> 32).astype(np.int32), "right": (keys & 0xFFFFFFFF).astype(np.int32)}, copy=False
-    )
+    return pd.DataFrame(sides(keys), copy=False)
 
 
 def distinct(keys: Positions) -> Positions:
     """In order. Sorting is several times faster here than numpy's hashing `unique`."""
     keys = np.sort(keys)
-    return keys[np.diff(keys, prepend=-1) != 0]
+    is_first = np.ones(len(keys), bool)
+    is_first[1:] = keys[1:] != keys[:-1]
+    return keys[is_first]
 
 
 def ranges(starts: np.ndarray, sizes: np.ndarray) -> Positions:
@@ -58,14 +68,15 @@ def places(sorted_keys: Positions, wanted: Positions) -> Positions:
     return np.where(np.append(sorted_keys, -1)[at] == wanted, at, -1)
 
 
-def label_of(pairs: pd.DataFrame, labels: pd.DataFrame) -> np.ndarray:
+def label_of(pairs: Pairs, labels: Pairs) -> np.ndarray:
     """1 for a pair labelled the same, 0 for different, NaN for a pair with no label."""
     keys = keys_of(labels)
     order = np.argsort(keys)
-    return np.append(labels["same"].to_numpy(np.float32)[order], np.float32("nan"))[places(keys[order], keys_of(pairs))]
+    same = np.append(np.asarray(labels["same"], np.float32)[order], np.float32("nan"))
+    return same[places(keys[order], keys_of(pairs))]
 
 
-def touching(pairs: pd.DataFrame, records: np.ndarray) -> np.ndarray:
+def touching(pairs: Pairs, records: np.ndarray) -> np.ndarray:
     """Which pairs hold a record of the mask."""
     left, right = ends(pairs)
     return records[left] | records[right]

@@ -104,14 +104,11 @@ def _matrix_libraries() -> ThreadpoolController:
 
 def on_cores(work: Callable[[Any], Part], items: Sequence[Any], threads: int = CORES) -> Iterator[Part]:
     """`map` on this machine's cores. It runs only a little ahead of its reader, so that results cannot pile up."""
-    if threads < 2:
+    if threads < 2 or len(items) < 2:
         yield from map(work, items)
         return
     # On threads of their own, matrix products would crowd the cores, and round otherwise than on a Dask worker.
     with _matrix_libraries().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-        if len(items) < 2:
-            yield from map(work, items)
-            return
         started = deque(pool.submit(work, item) for item in items[: threads + 1])
         for item in items[threads + 1 :]:
             done = started.popleft().result()
@@ -146,6 +143,9 @@ def _each(
 ) -> Iterable[Part]:
     if client:
         parts = _gathered(client, _submitted(client, work, shards))
+    elif len(shards) == 1 and threads > 1:
+        with _matrix_libraries().limit(limits=1):  # as in `on_cores`
+            parts = iter([work(*shards[0])])
     else:
         parts = on_cores(lambda shard: work(*shard), shards, threads)
     return progress(parts, description, len(shards)) if len(shards) > 1 else parts

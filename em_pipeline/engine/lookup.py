@@ -12,8 +12,8 @@ from em_pipeline.engine.published import Published
 from em_pipeline.engine.state import PublishedState
 from em_pipeline.entities.rule_values import rule_values_of_one
 from em_pipeline.reading.tables import text_table
-from em_pipeline.records.serialized import serialize_one, with_quantities
-from em_pipeline.resolving.excerpt import Excerpt
+from em_pipeline.records.serialized import LooseRecord, serialize_loose, with_quantities
+from em_pipeline.resolving.excerpt import Excerpt, as_frame
 from em_pipeline.resolving.methods import method_of
 from em_pipeline.resolving.numbered import Arrivals
 from em_pipeline.resolving.proposal import Proposal, State
@@ -22,7 +22,6 @@ from em_pipeline.store.keyed_table import Rows, concatenated, taken
 
 LAST_ID = "\U0010ffff"  # so that the record never takes the place of the first of its exact copies
 
-Cells = dict[str, dict[str, str]]  # by source and column
 Prospects = Callable[[Proposal, MatchingSettings], pd.DataFrame]
 
 
@@ -77,21 +76,21 @@ class Lookup:
         numbers = records.numbers_of(pd.DataFrame({"source": [source], "id": [id]}, dtype="str"))
         return Excerpt(records, numbers, among=None).records.tables[source].iloc[0]
 
-    def _proposals(self, cells: list[Cells]) -> Iterator[tuple[np.ndarray, Proposal]]:
+    def _proposals(self, cells: list[LooseRecord]) -> Iterator[tuple[np.ndarray, Proposal]]:
         """One for each source that some are tried as records of, with their places in `cells`."""
         state, names, nobody = self._state, self._state.records.compared.names, np.empty(0, np.int64)
-        rows = [with_quantities(serialize_one(one, state.records.layout), names) for one in cells]
+        rows = with_quantities(serialize_loose(cells, state.records.layout), names)
         poses = list(map(self._poses, cells))
         for source in set().union(*poses):
             askers = np.flatnonzero([source in own for own in poses])
-            compared = concatenated([rows[asker] for asker in askers]) | {"source": np.full(len(askers), source)}
+            compared = taken(rows, askers) | {"source": np.full(len(askers), source)}
             given = dict.fromkeys(state.records.given.names, pa.array([""] * len(askers), pa.large_string()))
             ids = pa.array([f"{LAST_ID}{asker:09}" for asker in askers], pa.large_string())
             arrivals = Arrivals(compared, given | {"id": ids, "key_hash": np.zeros(len(askers), np.uint64)})
             values = self._rule_values([cells[asker] for asker in askers])
             yield askers, Proposal(state, self._method, arrivals, nobody, lambda _: state.labels, rule_values=values)
 
-    def _rule_values(self, cells: list[Cells]) -> pd.DataFrame | None:
+    def _rule_values(self, cells: list[LooseRecord]) -> pd.DataFrame | None:
         if not self._rulebook:
             return None
         return pd.concat(rule_values_of_one(self._rulebook, one).assign(record=n) for n, one in enumerate(cells))
@@ -107,26 +106,26 @@ class Lookup:
             first = np.sort(np.unique(entity_ids, return_index=True)[1])
             first = first[~np.isin(entity_ids[first], listed)]
             best, listed = order[first], np.append(listed, entity_ids)
-            keys = Excerpt(self._state.records, numbers[best], among=None).keys
+            keys = Excerpt(self._state.records, numbers[best], among=None).key_columns
             columns = {"entity_id": entity_ids[first], "score": scores[best], **keys, **taken(rows, best)}
-            answer.append(pd.DataFrame(columns))
+            answer.append(as_frame(columns))
         return answer
 
-    def _poses(self, cells: Cells) -> set[int]:
+    def _poses(self, cells: LooseRecord) -> set[int]:
         """The sources that it is tried as a record of, so that it meets them all. First choice is the one it fits."""
         layout = self._state.records.layout
         fits = [-1 if source == self._settings.reference else len(cells.get(source, {})) for source in layout.sources]
         own = int(np.argmax(fits))
         return {own} if layout.deduplicate else {own, int(own == 0)}
 
-    def _placed(self, record: Mapping[str, object]) -> Cells:
+    def _placed(self, record: Mapping[str, object]) -> LooseRecord:
         """The record's cells, each under every source that has a column of that name, or that field in one column."""
         values = {column: value for column, value in record.items() if column not in self._id_columns}
         if not all(isinstance(value, str) for value in values.values()):
             values = text_table(pd.DataFrame([values]), "the record").iloc[0].to_dict()
         fields, columns = self._fields, self.columns
         whole = [(field, source, names) for field in fields for source, names in field.columns.items() if not names[1:]]
-        placed: Cells = {}
+        placed: LooseRecord = {}
         for given, value in values.items():
             places = [(source, name) for source, name in columns if given in (name, f"{source}.{name}")]
             places = places or [(source, names[0]) for field, source, names in whole if field.name == given]

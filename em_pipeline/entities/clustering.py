@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from em_pipeline.core.pairs import Positions, pair_keys
+from em_pipeline.core.pairs import Pairs, Positions, pair_keys
 from em_pipeline.entities.rules import Agreement
 
 # Search gives a record only so many neighbours, and in a large cluster most of them are its own members. So between two
@@ -27,7 +27,7 @@ def components(count: int, left: np.ndarray, right: np.ndarray) -> Positions:
 
 def agglomerate(
     groups: Positions,
-    edges: pd.DataFrame,
+    edges: Pairs,
     members: np.ndarray,
     compared: np.ndarray,
     threshold: float,
@@ -40,7 +40,7 @@ def agglomerate(
     source, and `compared` says which sources' records are compared. The groups' `names` break ties, so that the result
     does not depend on which others are there. `agreements` have a row a record, and hold for whole clusters.
     """
-    one, other, total = groups[edges["left"]], groups[edges["right"]], edges["weight"].to_numpy(float)
+    one, other, total = groups[edges["left"]], groups[edges["right"]], np.asarray(edges["weight"], float)
     pairs, members = np.ones(len(total)), members.astype(float)
     merged_into, component = np.arange(len(members)), components(len(members), one[total > 0], other[total > 0])
     agreements = [agreement.by_group(groups, len(members)) for agreement in agreements]

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from em_pipeline.core.pairs import Positions, ends, from_keys, keys_of, pair_keys
+from em_pipeline.core.pairs import Pairs, Positions, ends, from_keys, keys_of, pair_keys, where
+from em_pipeline.core.sharding import Columns
 from em_pipeline.core.sparse import rows_of
 from em_pipeline.entities.clustering import components
 from em_pipeline.entities.rules import NO_PAIRS, Agreement, Rules
@@ -13,29 +14,30 @@ from em_pipeline.entities.rules import NO_PAIRS, Agreement, Rules
 DIFFERENT, COPIES = "labelled different", "exact copies"
 
 
-def conflicts_in(groups: Positions, labels: pd.DataFrame, rules: Rules, copies: pd.DataFrame) -> pd.DataFrame:
+def conflicts_in(groups: Positions, labels: Columns, rules: Rules, copies: Columns) -> pd.DataFrame:
     """left, right, and what was overruled as `reason`, in order. `copies` are pairs of exact copies."""
-    different = labels.loc[~labels["same"].to_numpy() & _are_together(labels, groups)]
-    found = [from_keys(keys_of(different)).assign(reason=DIFFERENT)] if len(different) else []
+    different = keys_of(labels)[~labels["same"] & _are_together(labels, groups)]
+    found = [from_keys(different).assign(reason=DIFFERENT)] if len(different) else []
     if len(rules.same):
         found.append(rules.same[~_are_together(rules.same, groups)])
     if rules.agreements:
-        found += _over_agreements(rules.agreements, labels[labels["same"]], copies[~_are_together(copies, groups)])
+        parted = where(copies, ~_are_together(copies, groups))
+        found += _over_agreements(rules.agreements, where(labels, labels["same"]), parted)
     if not found:
         return NO_PAIRS
     return pd.concat([NO_PAIRS, *found]).drop_duplicates().sort_values(["left", "right", "reason"], ignore_index=True)
 
 
-def _are_together(pairs: pd.DataFrame, groups: Positions) -> np.ndarray:
+def _are_together(pairs: Pairs, groups: Positions) -> np.ndarray:
     left, right = ends(pairs)
     return groups[left] == groups[right]
 
 
-def _over_agreements(agreements: list[Agreement], same: pd.DataFrame, parted: pd.DataFrame) -> Iterator[pd.DataFrame]:
+def _over_agreements(agreements: list[Agreement], same: Columns, parted: Columns) -> Iterator[pd.DataFrame]:
     """The exact copies that the agreements have parted, and the pairs that "same" labels join against them."""
     for agreement in agreements:
         yield from_keys(keys_of(parted)[agreement.forbids(*ends(parted))]).assign(reason=COPIES)
-        if len(same):
+        if len(same["left"]):
             answered = components(agreement.held.shape[0], *ends(same))
             yield disagreeing_pairs(agreement, answered).assign(reason=agreement.reason)
 

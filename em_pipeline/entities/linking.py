@@ -12,11 +12,13 @@ import numpy as np
 import pandas as pd
 
 from em_pipeline.config.matching import MatchingSettings
-from em_pipeline.core.pairs import Positions, ends, from_keys, keys_of, label_of, places, touching
+from em_pipeline.core.pairs import Positions, ends, keys_of, label_of, places, sides, touching, where
+from em_pipeline.core.sharding import Columns
 from em_pipeline.entities.clustering import agglomerate, components
 from em_pipeline.entities.conflicts import conflicts_in
 from em_pipeline.entities.rules import NO_RULES, Rules
 from em_pipeline.records.serialized import Serialized
+from em_pipeline.store.keyed_table import concatenated
 
 # Weights so far apart that no average over two groups' pairs puts one rank before a higher one.
 _TRANSITIVE, _EXACT_COPIES, _SAME_IF = 1e6, 1e12, 1e18
@@ -45,6 +47,10 @@ class Link(Protocol):
     ) -> Linkage: ...
 
 
+def _pairs(table: pd.DataFrame, **columns: np.ndarray) -> Columns:
+    return {end: table[end].to_numpy(np.int32) for end in ("left", "right")} | columns
+
+
 def _first_alike(serialized: Serialized, rules: Rules) -> Positions:
     """For each record, the first of its exact copies that no rule tells from it. One may name an ignored column."""
     if rules.signatures is None or (rules.signatures == rules.signatures[serialized.originals]).all():
@@ -53,16 +59,16 @@ def _first_alike(serialized: Serialized, rules: Rules) -> Positions:
     return np.unique(alike, return_index=True)[1][alike]
 
 
-def _are_copies(serialized: Serialized, pairs: pd.DataFrame) -> np.ndarray:
+def _are_copies(serialized: Serialized, pairs: Columns) -> np.ndarray:
     left, right = (serialized.contents[records] for records in ends(pairs))
     return (left == right) & (left != 0)
 
 
 def _groups(
     serialized: Serialized,
-    edges: pd.DataFrame,
+    edges: Columns,
     threshold: float,
-    labels: pd.DataFrame,
+    labels: Columns,
     rules: Rules,
     settings: MatchingSettings,
 ) -> Positions:
@@ -73,18 +79,17 @@ def _groups(
     if settings.reference in serialized.layout.sources:
         is_reference = serialized.source_numbers == serialized.layout.sources.index(settings.reference)
         leaders = np.where(is_reference, everyone, leaders)
-    same, different = labels[labels["same"]], labels[~labels["same"]]
+    same, different = where(labels, labels["same"]), where(labels, ~labels["same"])
     labelled = np.zeros(count, bool)
     labelled[np.concatenate(ends(labels))] = True
     # Copies that no label mentions cannot break a label, so they start in their leader's group.
     follows = np.where(labelled, everyone, leaders)
     groups = components(count, np.append(same["left"], everyone), np.append(same["right"], follows))
 
-    weights = np.where(_are_copies(serialized, edges), _EXACT_COPIES, edges["weight"].to_numpy(float))
-    edges = edges[["left", "right"]].assign(weight=weights)
+    edges = edges | {"weight": np.where(_are_copies(serialized, edges), _EXACT_COPIES, edges["weight"].astype(float))}
     if len(rules.same):
         edges = _with_same_if(edges, rules.same)
-    edges = pd.concat([edges, different[["left", "right"]].assign(weight=-np.inf)])
+    edges = concatenated([edges, different | {"weight": np.full(len(different["left"]), -np.inf)}])
 
     members = np.zeros((groups.max(initial=-1) + 1, len(serialized.compared)))
     np.add.at(members, (groups, serialized.source_numbers), leaders == everyone)
@@ -94,18 +99,19 @@ def _groups(
     return agglomerate(groups, edges, members, serialized.compared, least, names, rules.agreements)
 
 
-def _with_same_if(scored: pd.DataFrame, same: pd.DataFrame) -> pd.DataFrame:
+def _with_same_if(scored: Columns, same: pd.DataFrame) -> Columns:
     """Where a record can join only one of two partners by a rule, it takes the one with the better score."""
     rows = places(keys_of(same), keys_of(scored))
     scores = np.zeros(len(same))
-    scores[rows[rows >= 0]] = np.minimum(scored["weight"].to_numpy()[rows >= 0], 1)
-    return pd.concat([scored[rows < 0], same[["left", "right"]].assign(weight=_SAME_IF * (1 + scores))])
+    scores[rows[rows >= 0]] = np.minimum(scored["weight"][rows >= 0], 1)
+    return concatenated([where(scored, rows < 0), _pairs(same, weight=_SAME_IF * (1 + scores))])
 
 
-def _shared_with_copies(serialized: Serialized, pairs: pd.DataFrame, takers: np.ndarray) -> pd.DataFrame:
+def _shared_with_copies(serialized: Serialized, given: Columns, takers: np.ndarray) -> Columns:
     """The pairs, and those that the exact copies in the mask `takers` have in their originals' place."""
     if not (takers & ~serialized.is_original).any():
-        return pairs
+        return given
+    pairs = pd.DataFrame(given, copy=False)
     copies = pd.DataFrame({"original": serialized.originals, "record": np.arange(len(serialized))})[takers]
     copies = copies[copies["original"].duplicated(keep=False)]
     copied = np.zeros(len(serialized), bool)
@@ -120,18 +126,19 @@ def _shared_with_copies(serialized: Serialized, pairs: pd.DataFrame, takers: np.
             part = part.assign(**{end: part["record"].fillna(part[end]).astype(np.int64)})[pairs.columns]
         parts.append(part[part["left"] != part["right"]])
     shared = pd.concat(parts)
-    return pd.concat([pairs[~is_shared], shared[~pd.Index(keys_of(shared)).duplicated()]])
+    pairs = pd.concat([pairs[~is_shared], shared[~pd.Index(keys_of(shared)).duplicated()]])
+    return {name: pairs[name].to_numpy() for name in given}
 
 
-def _matches(serialized: Serialized, accepted: pd.DataFrame, groups: Positions, labels: pd.DataFrame) -> pd.DataFrame:
+def _matches(serialized: Serialized, accepted: Columns, groups: Positions, labels: Columns) -> pd.DataFrame:
     """Each exact copy takes its original's matches in other sources."""
     left, right = (serialized.source_numbers[records] for records in ends(accepted))
-    across = _shared_with_copies(serialized, accepted[left != right], takers=np.ones(len(serialized), bool))
-    matches = pd.concat([accepted[left == right], across])
+    across = _shared_with_copies(serialized, where(accepted, left != right), takers=np.ones(len(serialized), bool))
+    matches = concatenated([where(accepted, left == right), across])
     left, right = ends(matches)
-    matches = matches[(groups[left] == groups[right]) & (label_of(matches, labels) != 0)]
+    matches = where(matches, (groups[left] == groups[right]) & (label_of(matches, labels) != 0))
     keys, first = np.unique(keys_of(matches), return_index=True)
-    return from_keys(keys).assign(score=matches["score"].to_numpy()[first])
+    return pd.DataFrame(sides(keys) | {"score": matches["score"][first]}, copy=False)
 
 
 def link(
@@ -145,17 +152,17 @@ def link(
     rules: Rules = NO_RULES,
 ) -> Linkage:
     """If `transitive`, any pair over the threshold joins its groups, whatever the other pairs between them say."""
-    labels = labels.astype({"left": np.int64, "right": np.int64, "same": bool})
-    known, rules = label_of(scores, labels), rules.with_sources(serialized, settings)
-    scores = scores[["left", "right"]].assign(score=np.where(known == 1, 1, scores["score"] * scores["found"]))
-    accepted = scores[scores["score"] >= threshold]
+    known, rules = _pairs(labels, same=labels["same"].to_numpy(bool)), rules.with_sources(serialized, settings)
+    pairs = _pairs(scores)
+    pairs["score"] = np.where(label_of(pairs, known) == 1, 1, scores["score"].to_numpy() * scores["found"].to_numpy())
+    accepted = where(pairs, pairs["score"] >= threshold)
     if len(rules.same):
-        accepted = pd.concat([rules.same[["left", "right"]].assign(score=scores["score"].dtype.type(1)), accepted])
+        accepted = concatenated([_pairs(rules.same, score=np.ones(len(rules.same), pairs["score"].dtype)), accepted])
     # Pairs outside any chain of accepted pairs can never be averaged.
     chains = components(len(serialized), *ends(accepted))
-    left, right = ends(scores)
-    edges = scores[chains[left] == chains[right]]
-    weights = _TRANSITIVE * (edges["score"] >= threshold) if transitive else edges["score"]
-    groups = _groups(serialized, edges.assign(weight=weights), threshold, labels, rules, settings)
-    conflicts = conflicts_in(groups, labels, rules, copies=edges[_are_copies(serialized, edges)])
-    return Linkage(_matches(serialized, accepted, groups, labels), groups, conflicts)
+    edges = where(pairs, chains[pairs["left"]] == chains[pairs["right"]])
+    edge_scores = edges.pop("score")
+    edges["weight"] = _TRANSITIVE * (edge_scores >= threshold) if transitive else edge_scores
+    groups = _groups(serialized, edges, threshold, known, rules, settings)
+    conflicts = conflicts_in(groups, known, rules, copies=where(edges, _are_copies(serialized, edges)))
+    return Linkage(_matches(serialized, accepted, groups, known), groups, conflicts)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from em_pipeline.core.pairs import Positions, ends, pair_keys
+from em_pipeline.core.pairs import Positions, ends, keys_of, pair_keys, sides, where
 from em_pipeline.entities.rules import Rules
 
 NEAR, OUTWEIGHED = "near the threshold", "outweighed by other pairs"
@@ -21,15 +21,18 @@ def possible_pairs(
     """left, right, score and reason: the best pair between each two such groups, the likeliest first.
 
     Groups that a label parts are in no doubt, and neither are those that both the score and a rule part."""
-    is_close = (scores["score"].to_numpy() >= lowest_possible(threshold)) & scores["found"].to_numpy(bool)
-    by_rule = rules.same[["left", "right"]].assign(score=np.float32(1))
-    pairs = pd.concat([by_rule, scores.loc[is_close, by_rule.columns]])
-    left, right = ends(pairs)
-    pairs = pairs[groups[left] != groups[right]].sort_values("score", ascending=False, kind="stable")
-    between, different = (pair_keys(*(groups[end] for end in ends(of))) for of in (pairs, labels[~labels["same"]]))
-    pairs = pairs[~pd.Index(between).duplicated() & ~np.isin(between, different)]
+    values = scores["score"].to_numpy()
+    is_close = (values >= lowest_possible(threshold)) & scores["found"].to_numpy(bool)
+    keys = np.append(keys_of(rules.same), keys_of(scores)[is_close])
+    pairs = sides(keys) | {"score": np.append(np.ones(len(rules.same), np.float32), values[is_close])}
+    pairs = where(pairs, groups[pairs["left"]] != groups[pairs["right"]])
+    pairs = where(pairs, np.argsort(-pairs["score"], kind="stable"))
+    between, labelled = (pair_keys(*(groups[end] for end in ends(of))) for of in (pairs, labels))
+    different = labelled[~labels["same"].to_numpy(bool)]
+    pairs = where(pairs, ~pd.Index(between).duplicated() & ~np.isin(between, different))
 
-    is_accepted = pairs["score"].to_numpy() >= threshold
+    is_accepted = pairs["score"] >= threshold
     forbidding = rules.forbidding(groups, *ends(pairs))
     reasons = np.where(forbidding != "", forbidding, np.where(is_accepted, OUTWEIGHED, NEAR))
-    return pairs.assign(reason=pd.array(reasons, "str"))[is_accepted | (forbidding == "")].reset_index(drop=True)
+    is_listed = is_accepted | (forbidding == "")
+    return pd.DataFrame(where(pairs, is_listed) | {"reason": pd.array(reasons[is_listed], "str")})

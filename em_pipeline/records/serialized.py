@@ -1,6 +1,6 @@
 """Records in the form that is compared: one canonical value a part, and one string a record for the encoder."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
@@ -26,9 +26,10 @@ from em_pipeline.records.text import arrow_strings, joined, spaced
 from em_pipeline.store.keyed_table import Rows, concatenated, taken
 
 SEPARATOR = " <SEP> "
-_NO_KEY = pd.DataFrame({"id": [""]})
 _KEY_WEIGHT = 0.6  # of a search key, beside a word
 _SHORT_ANSWER = r"^(\w\w?)$"
+
+LooseRecord = dict[str, dict[str, str]]  # its cells, under the source whose columns they are
 
 
 class Layout(BaseModel):
@@ -160,19 +161,34 @@ def _rows(fields: list[ReadField], as_given: list[pa.Array] | None) -> Rows:
     return columns | {"text": arrow_strings(pc.utf8_trim_whitespace(text))}
 
 
-def serialize_one(given: dict[str, dict[str, str]], layout: Layout) -> Rows:
-    """One row, for a record that is in no source. `given` has its cells under the source whose columns they are."""
-    fields, as_given = [], list[pa.Array]()
+def serialize_loose(records: list[LooseRecord], layout: Layout) -> Rows:
+    """A row for each of these records, which are in no source. Those with the same columns are read together."""
+    shapes: dict[tuple, list[int]] = {}
+    for place, record in enumerate(records):
+        shapes.setdefault(tuple((source, *cells) for source, cells in record.items()), []).append(place)
+    parts = [_serialize_alike([records[place] for place in places], layout) for places in shapes.values()]
+    if len(parts) == 1:
+        return parts[0]
+    return taken(_together(parts), np.argsort(np.concatenate(list(shapes.values()))))
+
+
+def _serialize_alike(records: list[LooseRecord], layout: Layout) -> Rows:
+    fields, as_given, first = [], list[pa.Array](), records[0]
     for field in layout.fields.fields:
         # The source that knows most of the field's cells, and then most of the record's, says how to read them.
-        known = {s: (len(given.get(s, {}).keys() & names), len(given.get(s, {}))) for s, names in field.columns.items()}
+        known = {s: (len(first.get(s, {}).keys() & names), len(first.get(s, {}))) for s, names in field.columns.items()}
         source = max(known, key=known.__getitem__)
-        values = given.get(source, {})
-        cells = {name: pa.array([values.get(name, "")], pa.large_string()) for name in field.columns[source]}
-        fields.append(read_field(field, source, cells) if known[source][0] else blank_field(field, 1))
+        values = [record.get(source, {}) for record in records]
+        cells = {name: arrow_strings([own.get(name, "") for own in values]) for name in field.columns[source]}
+        fields.append(read_field(field, source, cells) if known[source][0] else blank_field(field, len(records)))
         as_given += cells.values()
-    row = _rows(fields, as_given if layout.as_given else None)
-    return row | {"content": _content(row, _NO_KEY, layout)}
+    rows = _rows(fields, as_given if layout.as_given else None)
+    return rows | {"content": _content(rows, lambda: pd.DataFrame({"id": [""] * len(records)}), layout)}
+
+
+def _together(parts: list[Rows]) -> Rows:
+    names = dict.fromkeys(name for part in parts for name in part)
+    return concatenated([with_quantities(part, names) for part in parts])
 
 
 def _serialize_table(table: pd.DataFrame, source: str, layout: Layout) -> Rows:
@@ -209,10 +225,10 @@ def _are_anonymous(columns: Mapping[str, Any], schema: Schema) -> NDArray[np.boo
     return ~_filled(columns, [number for number, (field, _) in enumerate(schema.parts) if field.kind != "category"])
 
 
-def _content(rows: Rows, keys: pd.DataFrame, layout: Layout) -> NDArray[np.uint64]:
+def _content(rows: Rows, keys: Callable[[], pd.DataFrame], layout: Layout) -> NDArray[np.uint64]:
     content = rows["content"].copy()
     if (anonymous := _are_anonymous(rows, layout.fields)).any():
-        content[anonymous] = pd.util.hash_pandas_object(keys[anonymous], index=False)
+        content[anonymous] = pd.util.hash_pandas_object(keys()[anonymous], index=False)
     return np.where(_filled(rows, layout.varying_parts), content, np.uint64(0))
 
 
@@ -225,11 +241,9 @@ def serialize(records: Records, schema: Schema, settings: MatchingSettings, as_g
 def serialize_in(layout: Layout, records: Records) -> Serialized:
     """A new layout learns from these records which parts vary."""
     filled = [source for source, table in records.tables.items() if len(table)] or records.sources[:1]
-    parts = [_serialize_table(records.tables[name], name, layout) for name in filled]
-    names = dict.fromkeys(name for part in parts for name in part)
-    rows = concatenated([with_quantities(part, names) for part in parts])
+    rows = _together([_serialize_table(records.tables[name], name, layout) for name in filled])
     if not layout.varying_parts:
         layout = layout.model_copy(update={"varying_parts": _varying_parts(rows, layout.fields)})
     return Serialized(
-        rows | {"source": records.source_numbers, "content": _content(rows, records.keys, layout)}, layout
+        rows | {"source": records.source_numbers, "content": _content(rows, lambda: records.keys, layout)}, layout
     )

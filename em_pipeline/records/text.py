@@ -19,7 +19,7 @@ from anyascii import anyascii
 
 from em_pipeline.records.signs import MAY_HAVE_A_SIGN, with_signs_spelt
 
-Strings: TypeAlias = pa.Array | pa.ChunkedArray | pd.Series | pd.Index
+Strings: TypeAlias = pa.Array | pa.ChunkedArray | pd.Series | pd.Index | list[str]
 
 # Accents and Arabic vowel signs, which writers often leave out. Other scripts' marks spell the word, and stay.
 _OPTIONAL_MARKS = [*range(0x300, 0x370), *range(0x64B, 0x660), 0x640, 0x670]

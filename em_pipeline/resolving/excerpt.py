@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from em_pipeline.core.pairs import Positions, pair_keys
+from em_pipeline.core.pairs import Pairs, Positions, pair_keys, places
 from em_pipeline.records.frequencies import Frequencies
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Records
@@ -51,8 +51,12 @@ class Excerpt:
 
     @cached_property
     def keys(self) -> pd.DataFrame:
+        return as_frame(self.key_columns)
+
+    @property
+    def key_columns(self) -> Rows:
         sources = pa.array(self.numbered.layout.sources, pa.large_string()).take(self.numbered.sources(self.numbers))
-        return as_frame({"source": sources, **self.numbered.given.newest(self.numbers, "id")})
+        return {"source": sources, **self.numbered.given.newest(self.numbers, "id")}
 
     @cached_property
     def records(self) -> Records:
@@ -64,29 +68,29 @@ class Excerpt:
         return Records(tables, in_order=True)
 
     @cached_property
-    def _by_number(self) -> pd.Index:
-        return pd.Index(self.numbers.astype(np.int32))
+    def _by_number(self) -> Positions:
+        return np.argsort(self.numbers)
 
     def positions(self, numbers: np.ndarray) -> NDArray[np.int32]:
         """-1 for a record that is not here."""
         if len(numbers) > len(self.numbered) // _WORTH_A_TABLE:
-            places = np.full(len(self.numbered), -1, np.int32)
-            places[self.numbers] = np.arange(len(self))
-            return places[numbers]
-        return self._by_number.get_indexer(numbers.astype(np.int32)).astype(np.int32)
+            table = np.full(len(self.numbered), -1, np.int32)
+            table[self.numbers] = np.arange(len(self))
+            return table[numbers]
+        return np.append(self._by_number, -1).astype(np.int32)[places(self.numbers[self._by_number], numbers)]
 
-    def pairs_here(self, pairs: pd.DataFrame) -> pd.DataFrame:
+    def pairs_here(self, pairs: Pairs) -> pd.DataFrame:
         """Of pairs of numbers, those within the excerpt: as positions, in order."""
-        one, other = (self.positions(pairs[end].to_numpy()) for end in ("left", "right"))
+        one, other = (self.positions(np.asarray(pairs[end])) for end in ("left", "right"))
         return _in_order(pairs, one, other, np.flatnonzero((one >= 0) & (other >= 0)))
 
-    def pairs_by_number(self, pairs: pd.DataFrame) -> pd.DataFrame:
-        one, other = (self.numbers[pairs[end].to_numpy()].astype(np.int32) for end in ("left", "right"))
+    def pairs_by_number(self, pairs: Pairs) -> pd.DataFrame:
+        one, other = (self.numbers[np.asarray(pairs[end])].astype(np.int32) for end in ("left", "right"))
         return _in_order(pairs, one, other, np.arange(len(pairs)))
 
 
-def _in_order(pairs: pd.DataFrame, one: np.ndarray, other: np.ndarray, rows: Positions) -> pd.DataFrame:
-    columns = {name: column.to_numpy() for name, column in pairs.items()}
-    columns |= {"left": np.minimum(one, other), "right": np.maximum(one, other)}
+def _in_order(pairs: Pairs, one: np.ndarray, other: np.ndarray, rows: Positions) -> pd.DataFrame:
+    columns = {"left": np.minimum(one, other), "right": np.maximum(one, other)}
+    columns |= {name: np.asarray(pairs[name]) for name in pairs if name not in columns}
     rows = rows[np.argsort(pair_keys(one[rows], other[rows]), kind="stable")]
     return pd.DataFrame({name: column[rows] for name, column in columns.items()}, copy=False)

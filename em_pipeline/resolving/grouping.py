@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from em_pipeline.core.pairs import Positions, distinct
+from em_pipeline.core.pairs import Positions, distinct, ends
 from em_pipeline.entities.ids import Assignment
 from em_pipeline.entities.linking import Linkage
 from em_pipeline.resolving.excerpt import Excerpt, Numbers, as_frame, as_rows
 from em_pipeline.resolving.numbered import NumberedRecords
-from em_pipeline.resolving.pair_table import records_of
 from em_pipeline.resolving.rescoring import Scores
 from em_pipeline.resolving.rule_index import RuleIndex
 from em_pipeline.store.keyed_table import KeyedTable, Rows
@@ -23,10 +22,10 @@ def chains_of(
     numbers: Numbers, records: NumberedRecords, scores: Scores, threshold: float, labels: pd.DataFrame, rules: RuleIndex
 ) -> Numbers:
     """These records, and all that accepted pairs, "same" labels and `same_if` lead to. Clustering looks no further."""
-    same = labels[labels["same"].to_numpy()]
+    same = np.stack(ends(labels))[:, labels["same"].to_numpy()]
     reached = frontier = distinct(numbers)
     while len(frontier):
-        labelled = records_of(same[np.isin(same["left"], frontier) | np.isin(same["right"], frontier)])
+        labelled = same[:, np.isin(same, frontier).any(axis=0)].ravel()
         partners = [scores.partners(frontier, records, threshold), labelled, rules.partners(frontier, records)]
         frontier = np.setdiff1d(np.concatenate(partners), reached)
         reached = np.append(reached, frontier)

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from em_pipeline.core.pairs import distinct, ends, pair_keys
+from em_pipeline.core.pairs import Pairs, distinct, ends, pair_keys
+from em_pipeline.core.sharding import Columns
 from em_pipeline.resolving.excerpt import Numbers
 from em_pipeline.resolving.numbered import NumberedRecords
 from em_pipeline.store.keyed_table import KEY, KeyedTable, Rows
@@ -26,6 +27,9 @@ class PairTable:
         return type(self)(self.rows.plus(*_both_ways(pairs)))
 
     def touching(self, numbers: Numbers, records: NumberedRecords) -> pd.DataFrame:
+        return pd.DataFrame(self.columns_touching(numbers, records), copy=False)
+
+    def columns_touching(self, numbers: Numbers, records: NumberedRecords) -> Columns:
         """In order."""
         numbers = distinct(numbers)
         places, rows = self.rows.every(numbers)
@@ -33,10 +37,10 @@ class PairTable:
 
     def every(self, records: NumberedRecords) -> pd.DataFrame:
         own, rows = self.rows.column(KEY), {name: self.rows.column(name) for name in self.rows.names}
-        return _counting(own, rows, np.flatnonzero(own < rows["other"]), records)
+        return pd.DataFrame(_counting(own, rows, np.flatnonzero(own < rows["other"]), records), copy=False)
 
 
-def records_of(*tables: pd.DataFrame) -> Numbers:
+def records_of(*tables: Pairs) -> Numbers:
     return distinct(np.concatenate([end for pairs in tables for end in ends(pairs)]))
 
 
@@ -48,7 +52,7 @@ def _both_ways(pairs: pd.DataFrame) -> tuple[np.ndarray, Rows]:
     return np.append(right, left), {"other": np.append(left, right), **twice}
 
 
-def _counting(own: np.ndarray, rows: Rows, wanted: np.ndarray, records: NumberedRecords) -> pd.DataFrame:
+def _counting(own: np.ndarray, rows: Rows, wanted: np.ndarray, records: NumberedRecords) -> Columns:
     other = rows["other"]
     wanted = wanted[records.are_live(own[wanted]) & records.are_live(other[wanted])]
     keys = pair_keys(own[wanted], other[wanted])
@@ -57,4 +61,4 @@ def _counting(own: np.ndarray, rows: Rows, wanted: np.ndarray, records: Numbered
     own, other = own[wanted].astype(np.int32), other[wanted]
     columns = {name: column[wanted] for name, column in rows.items() if name != "other"}
     columns["found"] = columns["found"].astype(bool)
-    return pd.DataFrame({"left": np.minimum(own, other), "right": np.maximum(own, other), **columns}, copy=False)
+    return {"left": np.minimum(own, other), "right": np.maximum(own, other), **columns}

@@ -125,7 +125,9 @@ class Proposal:
     @cached_property
     def linkage(self) -> Linkage:
         touched = self.touched
-        scores, labels = map(touched.pairs_here, (self.scores.touching(touched.numbers, self.records), self.labels))
+        scores, labels = map(
+            touched.pairs_here, (self.scores.columns_touching(touched.numbers, self.records), self.labels)
+        )
         return self.method.link(
             touched.serialized, scores, self.before.threshold.value, labels, rules=self.touched_rules
         )

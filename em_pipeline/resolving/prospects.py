@@ -33,7 +33,7 @@ def possible_records(proposal: Proposal, settings: MatchingSettings) -> pd.DataF
     threshold = proposal.before.threshold.value
     if not _has_a_partner(proposal, lowest_possible(threshold)):
         return _NOBODY.assign(reason=pd.Series(dtype="str"))
-    own_scores = proposal.scores.touching(proposal.change.fresh, proposal.records)
+    own_scores = proposal.scores.columns_touching(proposal.change.fresh, proposal.records)
     scores, labels = map(proposal.touched.pairs_here, (own_scores, proposal.labels))
     pairs = possible_pairs(scores, threshold, labels, _standing_groups(proposal), _rules(proposal, settings))
     return _partners(proposal, _own(proposal, pairs))
@@ -53,7 +53,7 @@ def are_entangled(proposal: Proposal) -> np.ndarray:
     if len(fresh := proposal.change.fresh) == 1:
         return np.zeros(1, bool)
     touched, groups = proposal.touched, _standing_groups(proposal)
-    scores = touched.pairs_here(proposal.scores.touching(touched.numbers, proposal.records))
+    scores = touched.pairs_here(proposal.scores.columns_touching(touched.numbers, proposal.records))
     matter = scores[(scores["score"].to_numpy() >= LEAST_RIVAL) | touching(scores, _is_new(proposal))]
     links = [ends(matter), ends(proposal.touched_rules.same), (np.arange(len(touched)), touched.serialized.originals)]
     left, right = (groups[np.concatenate(side)] for side in zip(*links, strict=True))

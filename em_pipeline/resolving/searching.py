@@ -17,7 +17,18 @@ from em_pipeline.candidates.search import (
     neighbour_counts,
     similarities,
 )
-from em_pipeline.core.pairs import Positions, Vectors, distinct, ends, from_keys, keys_of, pair_keys, places, touching
+from em_pipeline.core.pairs import (
+    Positions,
+    Vectors,
+    distinct,
+    ends,
+    from_keys,
+    keys_of,
+    pair_keys,
+    places,
+    sides,
+    touching,
+)
 from em_pipeline.resolving.excerpt import Excerpt, Numbers
 from em_pipeline.resolving.numbered import NumberedRecords, Renumbering
 from em_pipeline.resolving.pair_table import PairTable, records_of
@@ -67,7 +78,7 @@ class Searcher:
         records, fresh, _ = self.change
         copies = records.with_content(self._fresh.serialized.contents)
         keys = [self._by_vectors(), *(self._by_terms(*search) for search in self._searches())]
-        excerpt = records.excerpt(fresh, copies, records_of(from_keys(np.concatenate([*keys, proposed])), labels))
+        excerpt = records.excerpt(fresh, copies, records_of(sides(np.concatenate([*keys, proposed])), labels))
         pairs = self._assembled(excerpt, np.concatenate(keys), proposed, labels)
         searches = list(self._searches())
         for width in WIDER_SEARCHES if self.search.is_lexical else ():
@@ -75,7 +86,7 @@ class Searcher:
             if not searches:
                 break
             keys = [np.setdiff1d(self._by_terms(*search), keys_of(pairs[pairs["found"]])) for search in searches]
-            excerpt = records.excerpt(records_of(from_keys(wider := np.concatenate(keys))))
+            excerpt = records.excerpt(records_of(sides(wider := np.concatenate(keys))))
             pairs = pd.concat([pairs, self._assembled(excerpt, wider, wider[:0], labels[:0])])
             pairs = pairs.drop_duplicates(["left", "right"], keep="last")
         return pairs

@@ -15,7 +15,7 @@ from em_pipeline.candidates.search import between_originals
 from em_pipeline.comparisons.comparer import Comparer
 from em_pipeline.comparisons.local_idf import local_idf
 from em_pipeline.comparisons.unshared import unshared_terms
-from em_pipeline.core.pairs import Measure, Positions, Vectors, cosines, ends, from_keys, label_of, touching
+from em_pipeline.core.pairs import Measure, Pairs, Positions, Vectors, cosines, ends, from_keys, label_of, touching
 from em_pipeline.core.sharding import Columns, Held, in_shards, pairs_of_a_shard
 from em_pipeline.encoding.examples import seen_by_encoder
 from em_pipeline.records.serialized import Serialized
@@ -94,9 +94,9 @@ def _screening_features(outline: Outline, standings: Standings, decoys: Decoys) 
 class Screen:
     """For candidates between originals. `features` takes any slice of `columns`."""
 
-    def __init__(self, outline: Outline, pairs: pd.DataFrame, decoys: Decoys | None) -> None:
+    def __init__(self, outline: Outline, pairs: Pairs, decoys: Decoys | None) -> None:
         """Without `decoys` from an earlier fit, they are fitted to these pairs."""
-        self.columns = [pairs[name].to_numpy() for name in ("left", "right", "words", "trigrams", "evidence")]
+        self.columns = [np.asarray(pairs[name]) for name in ("left", "right", "words", "trigrams", "evidence")]
         left, right, words, trigrams, _ = self.columns
         self._similarity = _similarity(words, trigrams)
         competition = Competition(left, right, outline.source_numbers, outline.source_count)
