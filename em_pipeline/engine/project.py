@@ -23,6 +23,7 @@ from em_pipeline.store.log import LogIndex, Snapshot
 from em_pipeline.store.partitions import Ledger, Partition, State
 from em_pipeline.store.privacy import create_folders
 from em_pipeline.store.remote.storage import BucketStorage
+from em_pipeline.store.sections import NEWCOMER
 from em_pipeline.store.storage import FolderStorage, Storage
 
 PROJECT_VARIABLE = "EM_PIPELINE_PROJECT"
@@ -53,14 +54,19 @@ class ProjectFolder:
 
     def _check_same_project(self) -> None:
         """In a new folder, only the sources' names can tell that pipeline.yaml is another project's."""
-        manifest = self.store.manifest()
-        if manifest is None or manifest.log.snapshots.keys() & self.config.sources.keys() or self.rename_note.exists():
+        if self.rename_note.exists():
             return
-        raise PipelineError(
-            f"{self.config.storage} holds another project's store: its sources are "
-            f"{', '.join(manifest.log.snapshots)}, and pipeline.yaml has none of them. Nothing was changed. Give "
-            "`storage` an address of its own. To rename a source, leave its old name for `rename-source` to change."
-        )
+        manifest, newcomer = self.store.manifest(), self.folder / NEWCOMER
+        stored = list(manifest.log.snapshots) if manifest else []
+        lacking = [source for source in stored if source not in self.config.sources]
+        if lacking and (newcomer.exists() or lacking == stored):
+            raise PipelineError(
+                f"{self.config.storage} holds another project's store: its sources are {', '.join(stored)}, and "
+                f"pipeline.yaml lacks {', '.join(lacking)}. Nothing was changed. Give `storage` an address of its own. "
+                "To remove a source, first give any command in this folder while pipeline.yaml still has it. To rename "
+                "one, leave its old name for `rename-source` to change."
+            )
+        newcomer.unlink(missing_ok=True)
 
     @property
     def rename_note(self) -> Path:

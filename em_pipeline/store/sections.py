@@ -46,6 +46,7 @@ LABELS = Section("labels", folders=("labels",), lock="labels/.lock", edited_by_h
 SECTIONS = (STORE, JOURNAL, PARTITIONS, LABELS)  # in the order in which one writer takes several locks
 
 NOTES = "store/.storage"  # what this folder knows of the bucket
+NEWCOMER = f"{NOTES}/newcomer"  # there until a new folder's pipeline.yaml is known to be the project's
 SET_ASIDE = "store/set-aside"
 LOCAL_ONLY = (NOTES, SET_ASIDE, DOWNLOADS, "store/dagster")
 

@@ -1,10 +1,12 @@
 """`erase` and `rename-source` reach everything in the bucket."""
 
 import io
+import shutil
 
 import pandas as pd
+import pytest
 
-from em_pipeline import Project
+from em_pipeline import PipelineError, Project
 from em_pipeline.engine.renaming import rename_source
 from em_pipeline.reading.bucket import Bucket
 from tests.increments.arriving import person, write
@@ -38,8 +40,11 @@ def test_a_rename_covers_the_store_the_answers_and_the_inbox(stored, bucket, els
     configure(stored.folder, inbox={"path": f"{bucket}/inbox"})
     stored.answers.add([answer("one")])
     Bucket(bucket).write("inbox/crm/day.csv", b"id\n1\n")
-    rename_source(Project(elsewhere()), "crm", "customers")
-    renamed = Project(elsewhere())
+    rename_source(renaming := Project(elsewhere()), "crm", "customers")
+    with pytest.raises(PipelineError, match="lacks customers"):
+        Project(outdated := elsewhere())
+    shutil.copy(renaming.folder / "pipeline.yaml", outdated)
+    renamed = Project(outdated)
     assert set(renamed.published().entity_ids()["source"]) == {"customers", "shop"}
     assert [one.left_source for one in renamed.answers.read()] == ["customers"]
     assert list(objects(f"{bucket}/inbox")) == ["customers/day.csv"]

@@ -91,11 +91,18 @@ def test_another_projects_store_is_never_overwritten(stored, first_run, address,
     before = objects(address)
     configure(other := shutil.copytree(first_run, tmp_path / "other", symlinks=True), storage=address)
     configure(new := elsewhere(), sources={"products": "crm.csv"})
-    for folder in (other, new):
+    configure(namesake := elsewhere(), sources={"crm": "crm.csv"})
+    for folder in (other, new, namesake, namesake):  # the first try has fetched the results
         refused = invoke("run", "--accept", "--project", folder)
         assert refused.exit_code == 1 and "holds another project's store" in refused.output
     assert objects(address) == before
     assert lasting(other) == lasting(first_run)
+
+
+def test_a_folder_that_has_shown_the_projects_sources_may_lose_one(stored, elsewhere):
+    Project(new := elsewhere())
+    configure(new, sources={"crm": "crm.csv"})
+    assert Project(new).generation == stored.generation
 
 
 def test_a_copy_that_was_changed_without_the_bucket_is_not_overwritten(stored, address):

@@ -17,7 +17,7 @@ from em_pipeline.store.generations import Store
 from em_pipeline.store.privacy import create_folders
 from em_pipeline.store.remote.mirror import Mirror
 from em_pipeline.store.remote.pointer import Pointer, check_conditional_writes, create_pointer, read_pointer
-from em_pipeline.store.sections import NOTES
+from em_pipeline.store.sections import NEWCOMER, NOTES
 
 
 class Identity(BaseModel):
@@ -73,6 +73,7 @@ class Membership:
                 raise self._another_project()
             for mirror in self._mirrors:
                 mirror.forget()
+            replace_file(self._project / NEWCOMER, "")
         self._write(Identity(project=pointer.project, is_confirmed=True))
         return True
 
