@@ -227,6 +227,26 @@ def test_the_button_applies_a_split_of_copies_and_the_page_follows_the_run(page,
     expect(page.locator("#waiting")).to_have_text(waiting)
 
 
+def test_new_results_leave_open_what_the_reviewer_is_reading(page, url, notes):
+    ready(page, url).click("#in-full")
+    expect(page.locator("#pair")).to_contain_text("Pays by card.")
+    page.click("nav >> text=Entities")
+    open_entity(page, "crm:a")
+    page.click("#records >> text=Show in full")
+    page.fill("#search", "zabriskie")
+    page.click("#results li:has-text('Zabriskie') >> text=Join…")
+    expect(page.locator("#joining")).to_be_visible()
+
+    edit(notes / "crm.csv", lambda rows: pd.concat([rows, rows.tail(1).assign(id="copy4")]))
+    run(notes)
+    expect(page.locator("#notice")).to_contain_text("A run finished")
+    expect(page.locator("#joining")).to_contain_text("copy4")
+    expect(page.locator("#records")).to_contain_text("Pays by card.")
+    page.click("nav >> text=Questions")
+    expect(page.locator("#pair")).to_be_visible()
+    expect(page.locator("#pair")).to_contain_text("Pays by card.")
+
+
 def test_a_split_and_a_join_made_in_the_page_hold_after_a_run(page, server, awkward):
     parted, first, second = [sorted(members) for members in entities(awkward) if len(members) == 2][5:8]
 

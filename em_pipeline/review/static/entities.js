@@ -7,6 +7,8 @@ const SHORT_VALUE = 24; // characters that stay on one line
 const TYPING_PAUSE = 150; // milliseconds
 let listed = [];
 let opened = null; // the entity on show
+let inFullFor = null; // the name of the record whose entity was asked for in full
+let proposed = null; // the arguments of the last proposeJoin
 let searches = 0;
 
 const heading = (...children) => element("div", { className: "heading" }, ...children);
@@ -78,8 +80,9 @@ function linksCard({ links, link_count }) {
   return card("links", title, element("ul", { className: "links" }, items), why);
 }
 
-async function openEntity(record, in_full = false) {
+async function openEntity(record, in_full = named(record) === inFullFor) {
   const entity = (opened = await call("entity", { record, in_full }));
+  inFullFor = in_full ? named(record) : null;
   remember({ record });
   const ticked = () => entity.records.map(({ key }) => key).filter((key) => recall("ticked", []).includes(named(key)));
   const split = button("Split off the ticked records", () => splitOff(ticked()), { id: "split" });
@@ -112,6 +115,7 @@ async function regroup(action, values, saved, staying) {
   remember({ record: staying, ticked: [], redo: [] });
   showProgress(progress);
   showSaved(saved);
+  byId("joining")?.remove();
   await loadEntities();
 }
 
@@ -122,6 +126,7 @@ function splitOff(records) {
 
 async function proposeJoin(record, in_full = false) {
   const other = await call("entity", { record, in_full });
+  proposed = [record, in_full];
   const join = () => regroup("join", { left: opened.key, right: record }, "Saved: the entities are joined.", opened.key);
   const actions = [
     other.is_cut && button("Show in full", () => proposeJoin(record, true)),
@@ -150,6 +155,7 @@ export async function loadEntities() {
   await search();
   const record = recall("record", listed[0]?.key);
   if (!record) return;
+  const wasJoining = byId("joining"); // new results may come at any moment, and often do while `serve` runs
   await openEntity(record).catch(() => {
     // A run may have deleted it. Any other fault shows again on the first entity.
     opened = null;
@@ -157,6 +163,8 @@ export async function loadEntities() {
     byId("detail").replaceChildren();
     return listed.length && openEntity(listed[0].key);
   });
+  const isSameEntity = opened && isOpen({ key: record });
+  if (wasJoining && isSameEntity && !isOpen({ key: proposed[0] })) await proposeJoin(...proposed);
 }
 
 let typing;

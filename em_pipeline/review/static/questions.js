@@ -12,6 +12,7 @@ const SIGNS = {
 // Nobody reads a pair in this many milliseconds, so the same answer again is a double tap.
 const DOUBLE_TAP = 350;
 let shown = null;
+let inFull = false; // whether the pair on show was asked for in full
 let last = {}; // the answer that brought the pair on show
 
 const cell = (pieces) =>
@@ -33,6 +34,7 @@ export function showQuestion({ question, note, is_enough, ...progress }) {
   if (JSON.stringify(shown) !== before) {
     remember({ shown });
     last = {};
+    inFull = false;
     if (!byId("questions-view").hidden) scrollTo(0, 0);
   }
   showProgress(progress);
@@ -46,7 +48,7 @@ export function showQuestion({ question, note, is_enough, ...progress }) {
   byId("in-full").hidden = !question.is_cut;
 }
 
-export const loadQuestion = async (in_full = false) => showQuestion(await call("question", { shown: recall("shown"), in_full }));
+export const loadQuestion = async () => showQuestion(await call("question", { shown: recall("shown"), in_full: inFull }));
 
 export function answer(label) {
   if (!shown || (label === last.label && performance.now() - last.time < DOUBLE_TAP)) return;
@@ -62,4 +64,7 @@ export function answer(label) {
 }
 
 for (const button of document.querySelectorAll("[data-label]")) button.onclick = clicking(() => answer(button.dataset.label));
-byId("in-full").onclick = clicking(() => oneAtATime(() => loadQuestion(true)));
+byId("in-full").onclick = clicking(() => {
+  inFull = true;
+  oneAtATime(loadQuestion);
+});
