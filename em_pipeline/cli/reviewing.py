@@ -10,6 +10,10 @@ from em_pipeline.cli.options import project_option
 DEFAULT_PORT = 3001
 DEFAULT_COUNT = 40
 NEXT_STEP = "`em-pipeline run` learns from them and obeys them."
+CONTRADICTION_ADVICE = (
+    "Reverse the wrong one in a sheet, or on the page's Answers tab. Otherwise `em-pipeline run` overrules the last, "
+    "and lists it in output/conflicts with any others."
+)
 
 
 @click.command()
@@ -48,13 +52,18 @@ def _export(folder: Path, path: Path, count: int) -> None:
 
 def _import(folder: Path, path: Path) -> None:
     from em_pipeline.api.project import Project
-    from em_pipeline.review.sheets import import_sheet
+    from em_pipeline.review.sheets import contradiction_from, import_sheet
 
-    answers, news = import_sheet(Project(folder), path)
+    project = Project(folder)
+    answers, news = import_sheet(project, path)
     same = sum(answer.label == "same" for answer in news)
     known = f" Already known: {len(answers) - len(news):,}." * (len(news) < len(answers))
     click.echo(f"Answers imported: {len(news):,} ({same:,} same, {len(news) - same:,} different).{known}")
-    click.echo(NEXT_STEP if answers else "The label column is blank. Was the sheet saved?")
+    if labels := contradiction_from(project, news):
+        click.echo("\n  ".join(["Warning: these cannot all hold:", *labels]), err=True)
+        click.echo(CONTRADICTION_ADVICE, err=True)
+    else:
+        click.echo(NEXT_STEP if answers else "The label column is blank. Was the sheet saved?")
 
 
 def announce(page: str, url: str) -> None:

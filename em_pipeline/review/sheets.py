@@ -12,6 +12,7 @@ from em_pipeline.reading.columns import name_words
 from em_pipeline.reading.pairs import LABEL_COLUMNS, SIDES, read_pairs
 from em_pipeline.reading.tables import read_table
 from em_pipeline.review.choosing import choose_pairs
+from em_pipeline.review.contradictions import contradiction
 from em_pipeline.review.learner import stored_log_odds
 from em_pipeline.review.project import Reviewed
 from em_pipeline.review.questions import Said
@@ -57,6 +58,20 @@ def add_news(project: Reviewed, answers: list[Answer]) -> list[Answer]:
     if news:
         project.answers.add(news)
     return news
+
+
+def contradiction_from(project: Reviewed, news: list[Answer]) -> list[str]:
+    """The labels of one contradiction that these imported answers have brought in, in words, or none."""
+    if not news:
+        return []
+    findings, answers, imported = project.findings(), project.answers.read(), set(news)
+    before = Said.of(findings, [answer for answer in answers if answer not in imported])
+    claims = contradiction(len(findings.serialized), before.labels, Said.of(findings, answers).labels)
+    return [
+        f"{findings.key(label.left)} and {findings.key(label.right)} are {'the same' if label.same else 'different'}"
+        for claim in claims
+        for label in claim.head(1).itertuples()
+    ]
 
 
 def read_sheet(project: Reviewed, path: Path) -> list[Answer]:

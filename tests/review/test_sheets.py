@@ -39,6 +39,22 @@ def test_answers_in_a_sheet_are_obeyed_and_not_asked_again(awkward, sheet):
     assert "not measured" in report
 
 
+def test_a_sheet_that_contradicts_earlier_answers_says_which(awkward, tmp_path):
+    one, other = read(awkward / "crm.csv")["id"][1:3]
+    between = read(awkward / "shop.csv")["customer_id"][0]
+
+    def imported(*rows):
+        (tmp_path / "sheet.csv").write_text("\n".join([",".join([*PAIR, "label"]), *rows]))
+        return review(awkward, "--import", tmp_path / "sheet.csv").output
+
+    assert "Warning" not in imported(f"crm,{one},shop,{between},yes", f"crm,{one},crm,{other},no")
+    warning = imported(f"crm,{other},shop,{between},yes")
+    assert f"crm:{one} and shop:{between} are the same\n" in warning
+    assert f"crm:{other} and shop:{between} are the same\n" in warning
+    assert f"crm:{one} and crm:{other} are different\n" in warning
+    assert "Warning" not in imported(f"crm,{one},shop,{between},no")
+
+
 def test_a_workbook_keeps_values_as_text_and_comes_back_with_typed_labels(awkward, tmp_path):
     path = tmp_path / "sheet.xlsx"
     review(awkward, "--export", path, "--count", 3)
