@@ -2,6 +2,7 @@
 
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import unquote_to_bytes
 
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
@@ -58,6 +59,7 @@ class _Guard:
 
         try:
             self._check_caller(request)
+            _check_path(scope["raw_path"])
             self._check_size(int(request.headers.get("Content-Length", 0)))
             await self._app(scope, receive_within_limit, send_with_headers)
         except Exception as error:  # or uvicorn would log its text
@@ -75,3 +77,11 @@ class _Guard:
         if size > self._longest_body:
             message = f"A request may hold at most {self._longest_body:,} bytes."
             raise HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
+
+
+def _check_path(raw_path: bytes) -> None:
+    """The server reads any byte that is not UTF-8 as one and the same character, so two ids would become one."""
+    try:
+        unquote_to_bytes(raw_path).decode()
+    except UnicodeDecodeError:
+        raise HTTPException(HTTPStatus.BAD_REQUEST, "The address is not UTF-8.") from None

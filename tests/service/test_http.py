@@ -86,6 +86,7 @@ def test_one_person_sent_by_many_at_once_is_one_entity(client):
         ("PUT", "/records/crm/1", '{"name": "Secret", "id": "2"}', 400, "differs from the id"),
         ("PUT", "/records/crm/1", '{"name": "Secret", "NAME": "b"}', 400, "Two keys"),
         ("PUT", "/records/crm/%20", '{"name": "Secret"}', 400, "blank"),
+        ("PUT", "/records/crm/M%FCller", '{"name": "Secret"}', 400, "address is not UTF-8"),
         ("PUT", "/records/crm/1", "{}", 400, "no values"),
         ("PUT", "/records/crm/1", '["Secret"]', 400, "must be a JSON object"),
         ("PUT", "/records/crm/1", '{"name": "Secret', 400, "not JSON"),
