@@ -25,6 +25,7 @@ from em_pipeline.store.sections import JOURNAL, PARTITIONS
 from em_pipeline.store.storage import Storage
 
 MAX_NAME_BYTES = 200
+BATCH_ENDING = ".parquet"
 
 # A refused partition is "resent" once a later file of its name has been applied, and "dropped" if its file is deleted.
 State = Literal["waiting", "applied", "refused", "resent", "dropped"]
@@ -44,7 +45,7 @@ class Partition(BaseModel, frozen=True):
     @property
     def batch(self) -> str:
         """Its name in the journal, if it was cut from that."""
-        return Path(self.name).stem
+        return self.name.removesuffix(BATCH_ENDING)
 
 
 LEDGER = TypeAdapter(list[Partition])
@@ -116,13 +117,15 @@ class Ledger:
         """Turns what the service has acknowledged into partitions, one for each source."""
 
         def receive(batch: str, source: str, table: pd.DataFrame) -> None:
-            if not any((old.source, old.batch) == (source, batch) for old in self.read()):
+            name = batch + BATCH_ENDING
+            if not any(old.name == name and old.source == source for old in self.read()):
                 self._storage.save(JOURNAL)  # with the batch's name, by which a second try knows it
                 with draft_in(self.journal.folder) as file:
                     table.to_parquet(file, index=False)
-                    self._receive(source, file, f"{batch}.parquet", log=None, offsets={}, marks={})
+                    self._receive(source, file, name, log=None, offsets={}, marks={})
 
         if self.journal.has_entries:
+            self.read()  # writes wait for the lock, so a long ledger is parsed before it is taken
             with self.journal.lock():
                 self.journal.cut(receive)
 
