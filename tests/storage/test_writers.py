@@ -11,6 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from em_pipeline import PipelineError, Project
+from em_pipeline.engine.live.errors import NotNowError
+from em_pipeline.engine.live.project import LiveProject, Request
 from em_pipeline.reading.bucket import Bucket, ConflictError
 from em_pipeline.store.journal import Entry, Write
 from em_pipeline.store.remote import lease, storage
@@ -195,6 +197,15 @@ def test_served_writes_outlive_their_container(stored, elsewhere):
     Project(elsewhere()).ledger.take_in_writes()
     later = Project(elsewhere())
     assert [state for _, state in states(later)] == ["waiting"] and not later.ledger.journal.has_entries
+
+
+def test_served_writes_are_to_be_sent_again_while_the_server_is_away(stored, minio):
+    live = LiveProject(stored.folder)
+    requests = [Request("crm", id, {"email": f"{id}@example.org"}) for id in ("one", "other")]
+    with minio.restarted_afterwards():
+        minio.kill()
+        assert list(map(type, live.write(requests))) == [NotNowError, NotNowError]
+    assert [receipt.outcome for receipt in live.write(requests)] == ["added", "added"]
 
 
 def test_a_server_that_ignores_conditions_is_refused(folder, address, monkeypatch):

@@ -1,7 +1,8 @@
 """A project that takes writes one by one, and follows what runs and partitions publish meanwhile."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -72,26 +73,30 @@ class LiveProject:
         """Resolves them together, and returns once they are on the disk. No two may be to one record."""
         before = self.view.records([(request.source, request.id) for request in requests])
         writes, replies = dict[int, Write](), dict[int, Receipt | PipelineError]()
+        sources_with_files = cache(self._sources_with_waiting_files)  # once, since the ledger may be long
         for place, request in enumerate(requests):
             try:
                 write, old = checked_write(self.view.published, *request), before.get(request[:2])
                 if write.deletes and not old:
                     raise UnknownError(NO_RECORD.format(write.source))
-                if old and _repeats(write, old) and not self._may_be_overwritten(write.source):
+                if old and _repeats(write, old) and write.source not in sources_with_files():
                     replies[place] = Receipt(old.entity_id, "unchanged")
                 else:
                     writes[place] = write
             except PipelineError as error:
                 replies[place] = error
-        if writes:
-            ids = self._commit(list(writes.values()))
+        try:
+            ids = self._commit(list(writes.values())) if writes else {}
+        except NotNowError as error:  # one by one, each would wait as long and fail too
+            replies |= dict.fromkeys(writes, error)
+        else:
             replies |= {place: _receipt(write, before.get(write[:2]), ids) for place, write in writes.items()}
         return [replies[place] for place in range(len(requests))]
 
-    def _may_be_overwritten(self, source: str) -> bool:
+    def _sources_with_waiting_files(self) -> set[str]:
         """A write that repeats the record must still win over a file that arrived before it."""
         waiting = waiting_partitions(self._project.ledger, self.view.published.manifest.log, served=False)
-        return any(partition.source == source for partition in waiting)
+        return {partition.source for partition in waiting}
 
     def _commit(self, writes: list[Write]) -> dict[tuple[str, str], int]:
         if self.view.unpublished + len(writes) > MOST_UNPUBLISHED:
@@ -125,7 +130,7 @@ class LiveProject:
         """The journal gets the ids that are new, and the writes if those are."""
         proposal = propose(view, writes, lambda current, previous, _: assign(current, previous, self._next_id))
         _ = proposal.linkage, proposal.former_ids  # most of the work needs no lock
-        with self._journal.lock():
+        with _not_the_callers_fault(), self._journal.lock():
             self._check_sources(view)
             self._next_id = max(self._next_id, view.state.entities.census.next_id, self._journal.marks().runs)
             after, ids = view.after(proposal, len(writes)), entity_ids(proposal)
@@ -140,6 +145,15 @@ class LiveProject:
         sources = self._project.published().manifest.log.snapshots.keys()
         if self._project.rename_note.exists() or sources != view.published.manifest.log.snapshots.keys():
             raise NotNowError("The project's sources are changing. Try again once that run has finished.")
+
+
+@contextmanager
+def _not_the_callers_fault() -> Iterator[None]:
+    """A caller who is told that a write is bad does not send it again, as is needed once the bucket is back."""
+    try:
+        yield
+    except PipelineError as error:
+        raise NotNowError(str(error)) from None
 
 
 def _repeats(write: Write, old: Record) -> bool:
