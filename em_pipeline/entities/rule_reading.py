@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from em_pipeline.entities.rulebook import RuleField
+from em_pipeline.records.fillers import FILLER_MAILBOX
 from em_pipeline.records.kinds.email import without_tags
 from em_pipeline.records.kinds.kind import WHOLE
 from em_pipeline.records.reading import read_field
@@ -33,11 +34,11 @@ def read_for_rules(rule_field: RuleField, source: str, cells: Mapping[str, pa.Ar
 
 
 def _mailboxes(rule_field: RuleField, written: pa.Array) -> pa.Array:
-    """With their punctuation, since ann.lee@ and ann_lee@ are two people's. A word such as "none" is no mailbox."""
+    """With their punctuation, since ann.lee@ and ann_lee@ are two people's. "none" and "none@" are no mailbox."""
     lists = pc.split_pattern_regex(without_tags(pc.utf8_lower(written)), _BETWEEN_MAILBOXES)
     words = pc.utf8_trim(lists.flatten(), _AROUND_A_MAILBOX)
     cleaned = clean(words)  # the form in which blanks and defaults are known
-    mailboxes = pc.if_else(having(words, ".@."), words, "")
+    mailboxes = pc.if_else(having(words, ".@.") & ~having(words, FILLER_MAILBOX), words, "")
     mailboxes = pc.if_else(among(cleaned, rule_field.defaults), cleaned, mailboxes)
     mailboxes = pc.if_else(among(cleaned, rule_field.field.defaults.get(WHOLE, [])), "", mailboxes)
     return pc.binary_join(pa.LargeListArray.from_arrays(lists.offsets, mailboxes), pa.scalar(" ", mailboxes.type))

@@ -1,4 +1,4 @@
-"""What people type where a form demands a number. It is nobody's, however few records hold it."""
+"""What people type where a form demands a number or an e-mail address. It is nobody's, however few records hold it."""
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,7 @@ FILLERS = [
     *("x" * length for length in range(1, 21)),
     *("pending", "appliedfor", "exempt", "refused", "notprovided", "notapplicable", "tba", "tbc", "tbd"),
 ]
+FILLER_MAILBOX = r"^(?:none|unknown|test|null|n/a|xx+|no[-_.]?(?:e?mail|reply)|do[-_.]?not[-_.]?reply)@|^n[ao]@n[ao]\."
 
 
 def are_fillers(written: pa.Array) -> np.ndarray:

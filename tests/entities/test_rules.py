@@ -89,6 +89,12 @@ def test_a_filler_for_a_phone_joins_nobody():
     assert Linked(records_of(a=table(phone=phones)), same_if=[["phone"]]).entities == {"a2 a3"}
 
 
+def test_a_filler_for_a_mailbox_joins_nobody():
+    emails = ["none@none.com", "no-email@shop.example", "na@na.com", "nona@mail.example"] * 2
+    people = table(email=emails, name=list("abcdefgh"))
+    assert Linked(records_of(a=people), same_if=[["email"]]).entities == {"a3 a7"}
+
+
 def test_rules_hold_where_every_accepted_pair_joins_its_groups():
     records = records_of(a=table(tax=["1234", "", "9876", "", "9876"]))
     scores = [("a0", "a1", 0.9), ("a1", "a2", 0.6), ("a2", "a3", 0.7)]
