@@ -120,7 +120,7 @@ def gain(folder):
         command("match", shutil.copy(folder / "tableA.csv", name), start, "--project", first)
         shutil.copytree(first, second, symlinks=True)
         helped = streamed(Project(first))
-        with mock.patch.object(GraphMatcher, "learn"):
+        with mock.patch.object(GraphMatcher, "learn", return_value=0):
             alone = streamed(Project(second))
     row(folder.name, *(f"{100 * share:.2f}" for share in (alone.recall, helped.recall, alone.f1, helped.f1)))
 

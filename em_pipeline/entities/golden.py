@@ -142,7 +142,19 @@ class _Offers:
         merits["longest"] = np.sum([pc.utf8_length(pc.utf8_trim_whitespace(column)) for column in cells], axis=0)
         ballots = cells if len(cells) == 1 else [*map(pc.utf8_lower, cells), *self._parts_across_shapes(rows)]
         merits["most_common"] = np.sum([_votes(values, self.entities[rows]) for values in ballots], axis=0)
+        merits["most_common"] *= ~self._are_bare_streets(rows)
         return [merits[name] for name in dict.fromkeys([rule, *TIE_BREAKS]) if name in merits]
+
+    def _are_bare_streets(self, rows: Positions) -> NDArray[np.bool_]:
+        """Addresses whose source has columns for the town and the like, all of them blank. No letter would arrive."""
+        both = zip(self.columns, self.cells, strict=True)
+        others = [(column, cells) for column, cells in both if column.name not in self.plan.address_lines]
+        if not 0 < len(others) < len(self.columns):
+            return np.zeros(len(rows), bool)
+        sources = self.serialized.layout.sources
+        has_columns = np.array([any(source in column.by_source for column, _ in others) for source in sources])
+        is_filled = np.any([pc.binary_length(cells).to_numpy()[rows] for _, cells in others], axis=0)
+        return has_columns[self.serialized.source_numbers[rows]] & ~is_filled
 
     @cached_property
     def _parts(self) -> list[tuple[Field, str, int]]:

@@ -97,6 +97,11 @@ def test_an_address_comes_from_one_record(options, address):
     assert only_row(records_of(crm=MOVED), **options)[:3] == address
 
 
+def test_many_bare_streets_do_not_outvote_a_full_address():
+    table = {"street": ["1 Elm Rd"] * 5 + ["1 Elm Road"], "city": [""] * 5 + ["Ely"], "zip": [""] * 5 + ["01234"]}
+    assert only_row(records_of(crm=table)) == ["1 Elm Road", "Ely", "01234"]
+
+
 def test_a_whole_address_supports_the_same_one_in_parts():
     records = records_of(
         crm={"street": ["20 Kingfisher Avenue", "1 Elm Rd"], "city": ["Cambridge", "Ely"]},
