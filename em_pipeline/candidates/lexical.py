@@ -16,6 +16,7 @@ from em_pipeline.core.sharding import CORES, each_shard
 from em_pipeline.core.sparse import holders, rows_of, stacked
 
 QUERIES_OF_A_SHARD = 8192
+_INDEXED_FOR_A_QUERY = 64  # each product sets up a slot for every indexed record, so a large index needs large shards
 
 
 def within_budget(queries: csr_array, frequency: np.ndarray, budget: int) -> csr_array:
@@ -64,5 +65,6 @@ class LexicalIndex:
             top = sp_matmul_topn(csr_matrix(vectors), self._postings, k, n_threads=CORES)  # it keeps the GIL
             return batch[rows_of(top)], self._indexed[top.indices]
 
-        asked, found = zip(*each_shard(search, [queries], QUERIES_OF_A_SHARD, "Searching"), strict=True)
+        size = max(QUERIES_OF_A_SHARD, len(self._indexed) // _INDEXED_FOR_A_QUERY)
+        asked, found = zip(*each_shard(search, [queries], size, "Searching"), strict=True)
         return np.concatenate(asked), np.concatenate(found)
