@@ -9,7 +9,6 @@ from invented import MAKERS
 from tasks import Task
 
 from em_pipeline.candidates.search import find_candidates
-from em_pipeline.comparisons.comparer import Comparer
 from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.core.pairs import ends
 from em_pipeline.core.sharding import Columns, Held
@@ -107,13 +106,13 @@ class Compared:
         screening, same = task.light().screening()
         serialized = screening.serialized
         log_odds = {name: screening.log_odds(screen) for name, screen in screens.items()}
-        marks = {name: passing_mark(values, serialized.terms.record_count) for name, values in log_odds.items()}
+        marks = {name: passing_mark(values, serialized.record_count) for name, values in log_odds.items()}
         rows = np.any([screening.passed(log_odds[name], mark) for name, mark in marks.items()], axis=0)
-        comparer = Comparer(serialized)
-        features = screening.evidence(rows, comparer).features.map(dict, [], "Gathering")
-        context = serialized.source_numbers, Population.of(serialized, comparer)
+        evidence = screening.evidence(rows)
+        features = evidence.features.map(dict, [], "Gathering")
+        context = serialized.source_numbers, Population.of(serialized)
         return cls(
-            same[rows], features, marks, *context, comparer.identifying, comparer.meanings, task.set_name in MAKERS
+            same[rows], features, marks, *context, evidence.identifying, evidence.meanings, task.set_name in MAKERS
         )
 
     def sample(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

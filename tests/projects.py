@@ -13,6 +13,7 @@ from ruamel.yaml import YAML
 from em_pipeline import Project, build_definitions
 from em_pipeline.cli.main import cli
 from em_pipeline.config.writing import write_config
+from em_pipeline.core import workplace
 from em_pipeline.definitions import QUIET
 from em_pipeline.demo.data import write_sample
 from em_pipeline.resources.instance import open_instance
@@ -44,6 +45,12 @@ def configure(folder, **sections):
     yaml = YAML(typ="safe")
     yaml.sort_base_mapping_type_on_output = False
     yaml.dump(yaml.load(folder / "pipeline.yaml") | sections, folder / "pipeline.yaml")
+
+
+def in_segments(monkeypatch, size=15_000):
+    """As if the records were very many."""
+    for name in ("MOST_WHOLE_BYTES", "MOST_SEGMENT_BYTES"):
+        monkeypatch.setattr(workplace, name, size)
 
 
 def contents(folder):

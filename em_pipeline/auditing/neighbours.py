@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from em_pipeline.candidates.lexical import LexicalIndex
-from em_pipeline.candidates.search import NEIGHBOURS, postings_budget, search_bags, similarities
-from em_pipeline.core.pairs import Positions, distinct, ends, from_keys, keys_of, pair_keys, places
+from em_pipeline.candidates.search import NEIGHBOURS, lexical_index, similarities
+from em_pipeline.core.pairs import Positions, distinct, from_keys, keys_of, pair_keys, places
 from em_pipeline.records.serialized import Serialized
 
 MOST_NEIGHBOURS = 4 * NEIGHBOURS
@@ -21,21 +20,17 @@ def wider_neighbours(
     `compared` says whether pairs of two sources, by number, are counted.
     """
     pairs = from_keys(distinct(np.append(keys_of(candidates), _searched(serialized, compared))))
-    cosines = similarities(serialized.terms, *ends(pairs))
+    cosines = similarities(serialized, pairs)
     scored = scores.iloc[np.argsort(keys_of(scores))]
     score = np.append(scored["score"].to_numpy(np.float32), np.float32(0))[places(keys_of(scored), keys_of(pairs))]
     return pairs.assign(similarity=(cosines["words"] + cosines["trigrams"]) / 2, score=score)
 
 
 def _searched(serialized: Serialized, compared: np.ndarray) -> Positions:
-    bags, sources = search_bags(serialized), serialized.source_numbers
-    budget = postings_budget(serialized.terms.record_count)
+    index, sources = lexical_index(serialized, _BUDGETS), serialized.source_numbers
     count = int(np.clip(_NEIGHBOURS_IN_ALL / max(len(serialized), 1), NEIGHBOURS, MOST_NEIGHBOURS))
     keys = [np.empty(0, np.int64)]
     for target, asking in enumerate(compared):
-        indexed = np.flatnonzero(serialized.is_searchable & (sources == target))
-        queries = np.flatnonzero(serialized.is_searchable & asking[sources])
-        if len(indexed) and len(queries):
-            asked, found = LexicalIndex(bags, indexed, _BUDGETS * budget).nearest(bags, queries, count)
-            keys.append(pair_keys(asked, found)[asked != found])
+        asked, found = index.nearest(np.flatnonzero(serialized.is_searchable & asking[sources]), target, count)
+        keys.append(pair_keys(asked, found)[asked != found])
     return np.concatenate(keys)

@@ -4,19 +4,22 @@ A full TF-IDF product grows quadratically, because of common terms. Here a query
 it has read a fixed number of postings, so the cost of a record is bounded however large the tables are.
 """
 
-from functools import reduce
-from operator import add
+from functools import partial
 
 import numpy as np
-from scipy.sparse import csr_array, csr_matrix
+from scipy.sparse import csr_array, csr_matrix, hstack, vstack
 from sparse_dot_topn import sp_matmul_topn
 
+from em_pipeline.candidates.inverting import Usable, in_columns, invert, usable_terms
+from em_pipeline.candidates.word_pairs import pair_weights
 from em_pipeline.core.pairs import Positions
-from em_pipeline.core.sharding import CORES, each_shard
-from em_pipeline.core.sparse import holders, rows_of, stacked
+from em_pipeline.core.sharding import each
+from em_pipeline.core.sparse import rows_of, with_data
+from em_pipeline.core.threads import CORES
+from em_pipeline.records.segment_rows import TermRows
+from em_pipeline.records.serialized import Serialized
 
-QUERIES_OF_A_SHARD = 8192
-_INDEXED_FOR_A_QUERY = 64  # each product sets up a slot for every indexed record, so a large index needs large shards
+Found = tuple[np.ndarray, np.ndarray]  # queries, and the records that they found
 
 
 def within_budget(queries: csr_array, frequency: np.ndarray, budget: int) -> csr_array:
@@ -29,42 +32,65 @@ def within_budget(queries: csr_array, frequency: np.ndarray, budget: int) -> csr
 
 
 class LexicalIndex:
-    def __init__(self, bags: list[csr_array], indexed: Positions, budget: int) -> None:
-        """Each bag has a row a record and a column a term. A query reads at most `budget` postings."""
-        self._indexed, self._budget = indexed, budget
-        frequencies = [holders(bag, indexed).astype(np.int32) for bag in bags]
-        frequency = np.concatenate(frequencies)
-        usable = np.flatnonzero((frequency > 0) & (frequency <= budget))
-        usable = usable[np.argsort(frequency[usable].astype(np.min_scalar_type(budget)), kind="stable")]
-        self._frequency = frequency[usable]
-        # Each term's column in the index, the rarest first, or -1.
-        columns = np.full(len(frequency), -1, np.int32)
-        columns[usable] = np.arange(len(usable))
-        self._columns = np.split(columns, np.cumsum([len(of_bag) for of_bag in frequencies[:-1]]))
-        entries = int(self._frequency.sum())
-        by_record = stacked(lambda rows: self._usable_terms(bags, indexed[rows]), len(indexed), entries)
-        self._postings = csr_matrix(by_record.T)
+    def __init__(self, serialized: Serialized, budget: int, common_from: int) -> None:
+        """A query reads at most `budget` postings. Words that at least `common_from` records hold are paired."""
+        self._segments, self._budget = serialized.segments, budget
+        self._source_starts = serialized.source_numbers.searchsorted(np.arange(len(serialized.compared) + 1))
+        self._postings = invert(serialized, budget, common_from)
 
-    def _usable_terms(self, bags: list[csr_array], records: Positions) -> csr_array:
-        parts = []
-        for bag, columns in zip(bags, self._columns, strict=True):
-            block = bag[records]
-            indices = columns[block.indices]
-            kept = np.flatnonzero(indices >= 0)
-            entries = block.data[kept], indices[kept], np.searchsorted(kept, block.indptr).astype(np.int32)
-            parts.append(csr_array(entries, shape=(len(records), len(self._frequency))).sorted_indices())
-        return reduce(add, parts)
-
-    def nearest(self, bags: list[csr_array], queries: Positions, k: int) -> tuple[Positions, Positions]:
-        """Up to k indexed records for each query, which is a row of `bags`, as two arrays of positions."""
-        if not self._postings.nnz:
-            return queries[:0], queries[:0]
-
-        def search(batch: Positions) -> tuple[Positions, Positions]:
-            vectors = within_budget(self._usable_terms(bags, batch), self._frequency, self._budget)
-            top = sp_matmul_topn(csr_matrix(vectors), self._postings, k, n_threads=CORES)  # it keeps the GIL
-            return batch[rows_of(top)], self._indexed[top.indices]
-
-        size = max(QUERIES_OF_A_SHARD, len(self._indexed) // _INDEXED_FOR_A_QUERY)
-        asked, found = zip(*each_shard(search, [queries], size, "Searching"), strict=True)
+    def nearest(self, queries: Positions, source: int, k: int) -> Found:
+        """Up to k of the source's searchable records for each query. The queries are searchable, and in order."""
+        segments, postings = self._segments, self._postings
+        asking = np.split(queries, queries.searchsorted([rows.start for rows in segments.rows[1:]]))
+        given = segments.rows, asking, segments.bags, postings.usable, postings.rare, postings.paired
+        shards = [shard for shard in zip(*given, strict=True) if len(shard[1])]
+        search = partial(_search, slice(*self._source_starts[source : source + 2]), self._budget, k)
+        nothing = np.empty(0, np.int32)
+        asked, found = zip((nothing, nothing), *each(search, shards, len(shards), "Searching"), strict=True)
         return np.concatenate(asked), np.concatenate(found)
+
+
+def _search(
+    searched: slice,
+    budget: int,
+    k: int,
+    segment: slice,
+    queries: Positions,
+    bags: list[TermRows],
+    usable: list[Usable],
+    rare: list[csr_array],
+    paired: list[csr_array],
+) -> Found:
+    rows, (hashes, places) = queries - segment.start, usable_terms(bags, usable)
+    of_words, of_trigrams = (
+        in_columns(bag.vectors if len(rows) == bag.vectors.shape[0] else bag.vectors[rows], columns, len(hashes))
+        for bag, columns in zip(bags, places, strict=True)
+    )
+    pairs = vstack(paired, "csr")
+    sizes = np.diff(pairs.indptr)
+    pairs = with_data(pairs, pair_weights(sizes).repeat(sizes))
+    vectors = hstack([of_words + of_trigrams, _held_by(pairs, segment).T.tocsr()[rows]], "csr")
+    postings = _held_by(vstack([*rare, pairs], "csr"), searched)
+    top = _top(vectors, postings, budget, k)
+    return queries[rows_of(top)].astype(np.int32), (searched.start + top.indices).astype(np.int32)
+
+
+def _held_by(postings: csr_array, records: slice) -> csr_array:
+    return postings if records == slice(0, postings.shape[1]) else postings[:, records]
+
+
+def _top(vectors: csr_array, postings: csr_array, budget: int, k: int) -> csr_array:
+    """A row a query, with its k best records by the terms that its budget pays for."""
+    frequency = np.diff(postings.indptr)
+    usable = np.flatnonzero((frequency > 0) & (frequency <= budget))
+    rarest_first = usable[np.argsort(frequency[usable].astype(np.min_scalar_type(budget)), kind="stable")]
+    ranks = np.full(len(frequency), -1, np.int32)
+    ranks[rarest_first] = np.arange(len(rarest_first))
+    ranked = in_columns(vectors, ranks, len(rarest_first))
+    ranked.sort_indices()
+    ranked = within_budget(ranked, frequency[rarest_first], budget)
+    if not ranked.nnz:
+        return csr_array((vectors.shape[0], postings.shape[1]))
+    entries = ranked.data, rarest_first.astype(np.int32)[ranked.indices], ranked.indptr
+    # The product keeps the interpreter's lock, so it gets threads of its own.
+    return sp_matmul_topn(csr_matrix(entries, shape=vectors.shape), csr_matrix(postings), k, n_threads=CORES)

@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from em_pipeline.candidates.lexical import LexicalIndex
 from em_pipeline.candidates.vector_search import Plan, VectorSearch, nearest_vectors
-from em_pipeline.candidates.word_pairs import word_pairs
 from em_pipeline.core.memory import release_memory
 from em_pipeline.core.pairs import (
+    Pairs,
     Positions,
     Vectors,
     distinct,
@@ -26,12 +25,14 @@ from em_pipeline.core.pairs import (
     label_of,
     pair_keys,
     places,
-    shared_entries,
+    positions_of,
+    sides,
+    touching,
 )
-from em_pipeline.core.sharding import Columns, in_shards, pairs_of_a_shard
-from em_pipeline.core.sparse import row_sums
+from em_pipeline.core.sharding import Columns
+from em_pipeline.core.sparse import pattern, row_sums, with_data
+from em_pipeline.records.segment_rows import TermRows
 from em_pipeline.records.serialized import Serialized
-from em_pipeline.records.terms import Terms
 
 NEIGHBOURS = 12
 MOST_POSTINGS = 20_000  # that a query reads
@@ -56,20 +57,22 @@ class Search(NamedTuple):
 USUAL_SEARCH = Search()
 
 
-def similarities(terms: Terms, left: Positions, right: Positions) -> Columns:
+def _similarities(one: list[TermRows], other: list[TermRows], left: np.ndarray, right: np.ndarray) -> Columns:
+    (our_words, our_trigrams), (their_words, their_trigrams) = one, other
+    ours, theirs = our_words.vectors[left], their_words.rows(right)
+    rarities = with_data(ours, our_words.rarity.take(ours.indices))
+    products = {
+        "words": our_words.aligned(ours).multiply(theirs),
+        "trigrams": our_trigrams.rows(left).multiply(their_trigrams.rows(right)),
+        "evidence": our_words.aligned(rarities).multiply(pattern(theirs)),
+    }
+    return {name: row_sums(shared, shared.data) for name, shared in products.items()}
+
+
+def similarities(serialized: Serialized, pairs: Pairs) -> Columns:
     """The cosines of words and of trigrams, and the rarity of the shared words added up."""
-    word_vectors, trigram_vectors, rarity = terms.words.vectors, terms.trigrams.vectors, terms.words.rarity
-
-    def measure(left: Positions, right: Positions) -> Columns:
-        words = shared_entries(word_vectors, left, right)
-        trigrams = shared_entries(trigram_vectors, left, right)
-        return {
-            "words": row_sums(words, words.data),
-            "trigrams": row_sums(trigrams, trigrams.data),
-            "evidence": row_sums(words, rarity[words.indices]),
-        }
-
-    return in_shards(measure, [left, right], "Comparing candidates", pairs_of_a_shard(terms.word_counts))
+    segments, records = serialized.segments, [np.asarray(pairs[end]) for end in ("left", "right")]
+    return segments.measured(_similarities, segments.bags, records, "Comparing candidates")
 
 
 def neighbour_counts(sizes: np.ndarray, compared: np.ndarray, record_count: int) -> np.ndarray:
@@ -102,18 +105,17 @@ def crowded(queries: Positions, pairs: pd.DataFrame, width: int, found_themselve
     return queries[alike.searchsorted(queries, "right") - alike.searchsorted(queries) >= _CROWDED_SHARE * width]
 
 
-def _measured(terms: Terms, keys: Positions) -> pd.DataFrame:
-    pairs = from_keys(keys)
-    return pairs.assign(**similarities(terms, *ends(pairs)))
+def _measured(serialized: Serialized, keys: Positions) -> pd.DataFrame:
+    pairs = sides(keys)
+    return pd.DataFrame(pairs | similarities(serialized, pairs), copy=False)
 
 
 def _lexical_pairs(
-    serialized: Serialized, bags: list[csr_array], index: LexicalIndex, queries: Positions, k: int
+    serialized: Serialized, index: LexicalIndex, queries: Positions, source: int, k: int
 ) -> Iterator[pd.DataFrame]:
-    terms = serialized.terms
     for width in (k, *WIDER_SEARCHES):
-        asked, found = index.nearest(bags, queries, width)
-        pairs = _measured(terms, distinct(pair_keys(asked, found)[asked != found]))
+        asked, found = index.nearest(queries, source, width)
+        pairs = _measured(serialized, distinct(pair_keys(asked, found)[asked != found]))
         yield pairs
         queries = crowded(queries, pairs, width, asked[asked == found])
         queries = queries[~serialized.is_anonymous[queries]]  # their crowds are chance, and no entity
@@ -121,32 +123,24 @@ def _lexical_pairs(
             return
 
 
-def search_bags(serialized: Serialized) -> list[csr_array]:
-    """Each record's words, trigrams and pairs of common words."""
-    terms = serialized.terms
-    common_from = postings_budget(terms.record_count) // _AFFORDABLE_WORDS
-    paired = word_pairs(terms.words, serialized.is_searchable, common_from)
-    return [terms.words.vectors, terms.trigrams.vectors, paired]
+def lexical_index(serialized: Serialized, budgets: int = 1) -> LexicalIndex:
+    """A query reads so many times the usual postings."""
+    budget = postings_budget(serialized.record_count)
+    return LexicalIndex(serialized, budgets * budget, common_from=budget // _AFFORDABLE_WORDS)
 
 
 def _lexical_neighbours(serialized: Serialized, plan: Plan) -> pd.DataFrame:
-    terms = serialized.terms
-    budget = postings_budget(terms.record_count)
-    bags = search_bags(serialized)
-    parts = [_measured(terms, np.empty(0, np.int64))]
+    index, parts = lexical_index(serialized), [_measured(serialized, np.empty(0, np.int64))]
     for indexed, askers in plan:
-        release_memory()
-        index = LexicalIndex(bags, indexed, budget)
-        release_memory()
         for queries, k in askers:
-            parts += _lexical_pairs(serialized, bags, index, queries, k)
-    return pd.concat(parts)
+            parts += _lexical_pairs(serialized, index, queries, serialized.source_numbers[indexed[0]], k)
+    return pd.concat(parts, ignore_index=True)
 
 
 def _among_the_loneliest(plan: Plan, lexical: pd.DataFrame, count: int, limit: int) -> Plan:
     """In sources of more than `limit` records, vectors are searched only for those that lexical search served worst."""
     company = np.zeros(count, np.float32)
-    for records in ends(lexical):
+    for records in positions_of(lexical):
         np.maximum.at(company, records, lexical["trigrams"].to_numpy())
 
     def loneliest(records: Positions) -> Positions:
@@ -162,8 +156,9 @@ def _among_the_loneliest(plan: Plan, lexical: pd.DataFrame, count: int, limit: i
 
 def between_originals(serialized: Serialized, pairs: pd.DataFrame) -> Positions:
     """The key of each pair once its records stand for their exact copies."""
-    left, right = ends(pairs)
-    return pair_keys(serialized.originals[left], serialized.originals[right])
+    keys, rows = keys_of(pairs), np.flatnonzero(touching(pairs, ~serialized.is_original))
+    keys[rows] = pair_keys(*(serialized.originals[end[rows]] for end in positions_of(pairs)))
+    return keys
 
 
 def _copies_across_sources(serialized: Serialized) -> Positions:
@@ -188,8 +183,10 @@ def find_candidates(
     by_vectors = search.by_vectors(
         _among_the_loneliest(plan, lexical, len(serialized), search.most_vectors), embeddings
     )
+    release_memory()
     pairs = assembled(serialized, np.append(keys_of(lexical), by_vectors), labels)
-    return _with_similarities(serialized.terms, pairs, lexical)
+    release_memory()
+    return _with_similarities(serialized, pairs, lexical)
 
 
 def assembled(serialized: Serialized, searched: Positions, labels: pd.DataFrame) -> pd.DataFrame:
@@ -197,18 +194,21 @@ def assembled(serialized: Serialized, searched: Positions, labels: pd.DataFrame)
     found = distinct(np.append(searched, _copies_across_sources(serialized)))
     copies = pair_keys(serialized.originals, np.arange(len(serialized)))[~serialized.is_original]
     keys = distinct(np.concatenate([found, copies, between_originals(serialized, labels), keys_of(labels)]))
-    pairs = from_keys(keys[keys >> 32 != keys & 0xFFFFFFFF])
-    originals = between_originals(serialized, pairs)
-    are_copies = originals >> 32 == originals & 0xFFFFFFFF
-    pairs["found"] = are_copies | (places(found, originals) >= 0)
+    pairs = from_keys(keys[~_are_loops(keys)])
+    keys = between_originals(serialized, pairs)
+    pairs["found"] = _are_loops(keys) | (places(found, keys) >= 0)
     return pairs
 
 
-def _with_similarities(terms: Terms, pairs: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
-    rows = np.full(len(pairs) + 1, -1)
+def _are_loops(keys: Positions) -> np.ndarray:
+    return np.equal(*sides(keys).values())
+
+
+def _with_similarities(serialized: Serialized, pairs: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
+    rows = np.full(len(pairs) + 1, -1, np.int32)
     rows[places(keys_of(pairs), keys_of(known))] = np.arange(len(known))
     missing = (rows := rows[:-1]) < 0
-    for name, measured in similarities(terms, *ends(pairs[missing])).items():
+    for name, measured in similarities(serialized, pairs[missing]).items():
         values = np.append(known[name].to_numpy(), np.float32(0))[rows]
         values[missing] = measured
         pairs[name] = values

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from em_pipeline.candidates.lexical import QUERIES_OF_A_SHARD
 from em_pipeline.core.pairs import Positions, Vectors, pair_keys
 from em_pipeline.core.sharding import each_shard
 
@@ -13,6 +12,7 @@ from em_pipeline.core.sharding import each_shard
 Plan = list[tuple[Positions, list[tuple[Positions, int]]]]
 VectorSearch = Callable[[Plan, Vectors], Positions]
 
+_QUERIES_OF_A_SHARD = 8192
 _VECTOR_SHARE = 3  # vector search adds one neighbour for this many lexical ones
 
 
@@ -32,7 +32,7 @@ def _pairs(nearest: Callable, indexed: Positions, queries: Positions, embeddings
         rows, found, _ = nearest(vectors)
         return pair_keys(records[rows], indexed[found])
 
-    return each_shard(search, [queries, embeddings[queries]], QUERIES_OF_A_SHARD, "Searching vectors", threads=1)
+    return each_shard(search, [queries, embeddings[queries]], _QUERIES_OF_A_SHARD, "Searching vectors", threads=1)
 
 
 def vectors_within(floor: float, plan: Plan, embeddings: Vectors) -> Positions:

@@ -5,6 +5,7 @@ import pyarrow.compute as pc
 
 from em_pipeline.comparisons.codes import CodeFinder
 from em_pipeline.comparisons.levels import Level, Measures, PartValues, compare_part
+from em_pipeline.comparisons.unshared import unshared_terms
 from em_pipeline.comparisons.words import WordComparer, less_and_more
 from em_pipeline.core.pairs import Positions
 from em_pipeline.core.sharding import Columns
@@ -31,8 +32,16 @@ def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return (values * weights).sum(axis=0) / (weights.sum(axis=0) + _TINY)
 
 
+def meanings_of(serialized: Serialized) -> np.ndarray:
+    """Of the compared parts."""
+    meanings = [field.parts[name].meaning for field, name in serialized.schema.parts]
+    return np.array([meanings[number] for number in serialized.compared_parts], str)
+
+
 class Comparer:
-    def __init__(self, serialized: Serialized) -> None:
+    def __init__(self, serialized: Serialized, details: bool = False) -> None:
+        """With `details`, it also gives the measurements that only labels can make use of."""
+        self._unshared = unshared_terms(serialized.terms) if details else None
         self.identifying = serialized.terms.identifying_rarity
         self.compared_parts = serialized.compared_parts
         unspaced = pc.utf8_slice_codeunits(
@@ -40,11 +49,11 @@ class Comparer:
         )
         self._words = WordComparer(serialized, unspaced)
         self._codes = CodeFinder(serialized, self._words.aligner.classes, unspaced)
-        self.parts = [PartValues.of(serialized, number) for number in self.compared_parts]
-        self.meanings = np.array([values.part.meaning for values in self.parts], str)
-        self._is_category = np.array([values.kind is KINDS["category"] for values in self.parts], bool)
+        self._parts = [PartValues.of(serialized, number) for number in self.compared_parts]
+        self.meanings = meanings_of(serialized)
+        self._is_category = np.array([values.kind is KINDS["category"] for values in self._parts], bool)
         # Things of one family, such as an album's songs, agree on all but the part that tells most records apart.
-        rarity, lengths = np.array([values.usual for values in self.parts], np.float32).reshape(-1, 2).T
+        rarity, lengths = np.array([values.usual for values in self._parts], np.float32).reshape(-1, 2).T
         self._selectivity = np.exp(rarity - rarity.max(initial=0))[:, None]
         is_title = np.isin(self.meanings, _TITLES)
         if "title" not in self.meanings:
@@ -52,12 +61,11 @@ class Comparer:
         brevity = np.minimum(1, _LENGTH_OF_A_TITLE / (lengths + 1)) ** 2
         self._title_weights = (np.exp(rarity - rarity[is_title].max(initial=0)) * brevity * is_title)[:, None]
 
-    def compare(self, left: Positions, right: Positions, details: bool = False) -> Columns:
-        """Features with an element a pair, and `levels` and `rarities` with a column a compared part. With `details`,
-        also the measurements behind each level."""
+    def compare(self, left: Positions, right: Positions) -> Columns:
+        """Features with an element a pair, and `levels` and `rarities` with a column a compared part."""
         words, ends = self._words.compare(left, right), np.stack([left, right])
         found = words.found.max(axis=0)
-        by_part = [compare_part(values, ends, words.overlap[n], found[n]) for n, values in enumerate(self.parts)]
+        by_part = [compare_part(values, ends, words.overlap[n], found[n]) for n, values in enumerate(self._parts)]
         table = np.array(by_part, np.float32).reshape(len(by_part), len(Measures._fields), len(left))
         measures = Measures(*table.swapaxes(0, 1))
         filled = measures.level > Level.ELSEWHERE
@@ -65,7 +73,8 @@ class Comparer:
         features |= self._titles(measures, filled, words.found) | self._by_meaning(measures, filled)
         features = {name: values.astype(np.float32, copy=False) for name, values in features.items()}
         features |= {"levels": measures.level.T.astype(np.uint8, order="C"), "rarities": measures.rarity.T.copy()}
-        if details:
+        if self._unshared:
+            features |= self._unshared(left, right)
             features["details"] = np.vstack([*measures, words.overlap, *words.found]).T.astype(np.float32, order="C")
         return features
 

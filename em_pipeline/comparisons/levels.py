@@ -6,28 +6,25 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from rapidfuzz.distance import LCSseq, Prefix
 from rapidfuzz.process import cpdist
 from scipy.sparse import csr_array
 
 from em_pipeline.core.pairs import shared_entries
-from em_pipeline.core.sparse import incidence, row_maxima, with_data
+from em_pipeline.core.sparse import row_maxima, with_data
 from em_pipeline.records.dictionary import in_dictionary
-from em_pipeline.records.frequencies import Tally
 from em_pipeline.records.kinds import KINDS
 from em_pipeline.records.kinds.kind import Differing, Kind, Part
+from em_pipeline.records.part_counts import LONGEST_COMPARED, PartCounts, usual_value, value_rarity
 from em_pipeline.records.serialized import Serialized
-from em_pipeline.records.text import spaced, split
+from em_pipeline.records.text import spaced
 
 _SIMILARITY_STEPS = [0.15, 0.35, 0.55, 0.72, 0.86]
 _FOUND_WHOLE, _FOUND_EXACTLY = 0.95, 0.999  # of a value's words, by rarity
 _CONTAINED_SIMILARITY = 0.8
 _LIKENESS_OF_DISTINCT_VALUES = 0.5  # of what their spelling would give
-_LONGEST_COMPARED = 120  # characters of a value; words are compared in full
 _HOLDERS_OF_A_WORD = 3  # a value in the dictionary is as well attested as by this many records
-_UNSEEN_RECORDS = 3  # keep a value in a tiny table from seeming common
 
 
 class Level(IntEnum):
@@ -58,84 +55,48 @@ class Measures(NamedTuple):
     ratio: np.ndarray  # of the quantities, as a logarithm
 
 
-def _rarity(holders: np.ndarray, total: int) -> np.ndarray:
-    """Minus the logarithm of the chance that another record has the same value: term frequency adjustment."""
-    return np.log((total + _UNSEEN_RECORDS) / np.maximum(holders - 1, 1)).astype(np.float32)
-
-
 @dataclass(frozen=True)
 class PartValues:
     kind: Kind
     name: str
     part: Part
-    codes: np.ndarray  # each record's place among the distinct values
-    distinct: pa.Array
-    holders: np.ndarray  # of each distinct value
-    total: int  # the records that have a value
+    counts: PartCounts
     quantities: np.ndarray | None
-    members: csr_array | None  # for a set: a row a distinct value, with the root of each member's rarity
-    tallies: list[Tally]  # of the values, and of a set's members
-    averages: tuple[float, float] | None  # the project's usual rarity and length, if these records are only some of it
+    usual: tuple[float, float]  # the mean rarity and length, over the project's records that have a value
 
     @classmethod
     def of(cls, serialized: Serialized, number: int) -> Self:
-        (field, name), among = serialized.schema.parts[number], serialized.among
-        encoded = pc.dictionary_encode(serialized.values(number))
-        codes, distinct = encoded.indices.to_numpy(), encoded.dictionary
-        own_holders = np.bincount(codes[serialized.is_original], minlength=len(distinct))
-        filled = own_holders[np.asarray(pc.not_equal(distinct, ""))].sum(keepdims=True)
-        tallies = [Tally(f"values {number}", distinct, own_holders), Tally("filled", np.array([number]), filled)]
-        members = None
-        if field.parts[name].is_set:
-            members, items = incidence(split(distinct))
-            members = with_data(members, np.ones_like(members.data))
-            tallies.append(Tally(f"members {number}", items, own_holders @ members))
-        counts = [among.holders(tally.kind, tally.terms) if among else tally.holders for tally in tallies]
-        holders, total = counts[0], int(counts[1][0])
-        if members is not None:
-            members.data = np.sqrt(_rarity(counts[2], total))[members.indices]
-        averages = among.averages.by_part[number] if among else None
-        described = KINDS[field.kind], name, field.parts[name]
-        return cls(
-            *described, codes, distinct, holders, total, serialized.quantities(number), members, tallies, averages
-        )
-
-    @cached_property
-    def _shown(self) -> pa.Array:
-        return pc.utf8_slice_codeunits(spaced(self.distinct), 0, _LONGEST_COMPARED)
+        (field, name), counts, among = serialized.schema.parts[number], serialized.part_counts[number], serialized.among
+        usual = among.averages.by_part[number] if among else usual_value(counts.holders[0], counts.length)
+        return cls(KINDS[field.kind], name, field.parts[name], counts, serialized.quantities(number), usual)
 
     @cached_property
     def texts(self) -> np.ndarray:
-        return self._shown.to_numpy(zero_copy_only=False)
-
-    @cached_property
-    def lengths(self) -> np.ndarray:
-        return pc.utf8_length(self._shown).to_numpy()
+        return pc.utf8_slice_codeunits(spaced(self.counts.distinct), 0, LONGEST_COMPARED).to_numpy(zero_copy_only=False)
 
     @cached_property
     def rarity(self) -> np.ndarray:
-        return _rarity(self.holders, self.total)
+        return value_rarity(self.counts.holders[0], self.counts.total)
+
+    @cached_property
+    def members(self) -> csr_array | None:
+        """For a set: a row a distinct value, with the root of each member's rarity."""
+        if (members := self.counts.members) is None:
+            return None
+        return with_data(members, np.sqrt(value_rarity(self.counts.holders[-1], self.counts.total))[members.indices])
 
     @cached_property
     def attestation(self) -> np.ndarray:
-        is_a_word = in_dictionary(self.distinct) if self.kind.is_wording else False
-        return np.log(np.maximum(self.holders, 1) + _HOLDERS_OF_A_WORD * is_a_word, dtype=np.float32)
-
-    @cached_property
-    def usual(self) -> tuple[float, float]:
-        """The mean rarity and length, over the records that have a value."""
-        if self.averages:
-            return self.averages
-        rarity, length = ((each * self.holders)[self.lengths > 0].sum() for each in (self.rarity, self.lengths))
-        return float(rarity / max(self.total, 1)), float(length / max(self.total, 1))
+        is_a_word = in_dictionary(self.counts.distinct) if self.kind.is_wording else False
+        return np.log(np.maximum(self.counts.holders[0], 1) + _HOLDERS_OF_A_WORD * is_a_word, dtype=np.float32)
 
 
 def _differing(values: PartValues, ends: np.ndarray, overlap: np.ndarray) -> Differing:
-    codes = values.codes[ends]
+    codes = values.counts.codes[ends]
     one, other = values.texts[codes]
     common = cpdist(one, other, scorer=LCSseq.similarity, dtype=np.float32)
     quantities = np.full(ends.shape, np.nan) if values.quantities is None else values.quantities[ends]
-    return Differing(one, other, values.lengths[codes], common, overlap, quantities)
+    return Differing(one, other, values.counts.lengths[codes], common, overlap, quantities)
 
 
 def _grade(measures: Measures, rows: np.ndarray, values: PartValues, pairs: Differing, found: np.ndarray) -> None:
@@ -160,8 +121,8 @@ def _grade(measures: Measures, rows: np.ndarray, values: PartValues, pairs: Diff
 def compare_part(values: PartValues, ends: np.ndarray, overlap: np.ndarray, found: np.ndarray) -> Measures:
     """`ends` has a row a side. `overlap` is that of the words in this part. `found` is the greater of the shares of
     each side's words in this part that the other record has anywhere."""
-    one, other = codes = values.codes[ends]
-    has_value = values.lengths[codes] > 0
+    one, other = codes = values.counts.codes[ends]
+    has_value = values.counts.lengths[codes] > 0
     filled = has_value[0] & has_value[1]
     measures = Measures(*np.zeros((len(Measures._fields), len(one)), np.float32))
     measures.one_sided[:] = has_value[0] != has_value[1]

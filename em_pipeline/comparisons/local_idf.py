@@ -4,59 +4,81 @@ An album's songs, a product's colours and a household's members have most of the
 be rare in the table as a whole. Here a word counts for less the more of the record's close candidates also have it.
 """
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 from scipy.sparse import csr_array
 
 from em_pipeline.comparisons.words import less_and_more
-from em_pipeline.core.pairs import Measure, Positions
+from em_pipeline.core.pairs import ranges
 from em_pipeline.core.sharding import Columns
-from em_pipeline.core.sparse import row_sums, rows_of, stacked, summed_rows, with_data
-from em_pipeline.records.terms import Terms
+from em_pipeline.core.sparse import pattern, row_sums, rows_of, with_data
+from em_pipeline.records.segment_rows import TermRows
+from em_pipeline.records.segments import Segments
+
+_LEAST_BEST = 0.3  # a record whose best candidate is less similar has no close one
+_CLOSE = 0.6  # of its best similarity
+_USUAL_HOLDERS = 2  # the record and its partner
 
 
-def _closeness_graph(count: int, left: Positions, right: Positions, similarity: np.ndarray) -> csr_array:
-    """A row a record: 1 for its most similar candidate, falling quickly for less similar ones."""
-    best = np.full(count, 0.3, np.float32)
+def _close_candidates(candidates: list[np.ndarray], is_wanted: np.ndarray) -> list[np.ndarray]:
+    """A record of the mask, a candidate, and its closeness: 1 for the most similar, falling quickly for the others."""
+    left, right, similarity = candidates
+    best = np.full(len(is_wanted), _LEAST_BEST, np.float32)
     for records in (left, right):
         np.maximum.at(best, records, similarity)
     sides = []
     for records, others in ((left, right), (right, left)):
         relative = similarity / best[records]
-        close = relative > 0.6
-        sides.append(csr_array((relative[close] ** 2, (records[close], others[close])), shape=(count, count)))
-    return sides[0] + sides[1]
+        close = (relative > _CLOSE) & is_wanted[records]
+        sides.append([records[close], others[close], relative[close] ** 2])
+    return [np.concatenate(both) for both in zip(*sides, strict=True)]
 
 
-def local_idf(terms: Terms, left: Positions, right: Positions, similarity: np.ndarray) -> Measure:
-    """The arguments describe all the candidates."""
-    words = terms.words.vectors
-    graph = _closeness_graph(words.shape[0], left, right, similarity)
+def _also_held(
+    own: TermRows, theirs: TermRows, records: np.ndarray, others: np.ndarray, closeness: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The entries of the records' words that the candidates have too, and the candidate's closeness for each."""
+    mine = own.aligned(own.vectors[records])
+    entries = ranges(own.vectors.indptr[records], np.diff(mine.indptr)).astype(np.int32)
+    both = with_data(mine, entries + 1).multiply(pattern(theirs.rows(others), np.int32))
+    return both.data - 1, closeness[rows_of(both)]
 
-    def worth_of(rows: slice) -> csr_array:
-        own, near = words[rows], graph[rows]
-        mine, theirs = (with_data(block, np.ones_like(block.data)) for block in (own, words[near.indices]))
-        both = mine[rows_of(near)].multiply(theirs)
-        holders = summed_rows(both, near) + mine
-        return with_data(own, own.data * np.exp(-np.maximum(holders.data - 2, 0) / 2))
 
-    worth = stacked(worth_of, words.shape[0], words.nnz)
-    whole = row_sums(words, words.data) + 1e-6
-    totals = row_sums(worth, worth.data) / whole
+@dataclass(frozen=True)
+class _Worth:
+    """One segment's words, each turned down for the close candidates that hold it."""
 
-    def side(records: Positions, partners: Positions) -> np.ndarray:
-        theirs = worth[partners]
-        shared = worth[records].multiply(with_data(theirs, np.ones_like(theirs.data)))
-        return np.stack([row_sums(shared, shared.data) / whole[records], totals[records]])
+    words: csr_array
+    whole: np.ndarray  # each record's weight before that
+    left_over: np.ndarray  # the share of it that remains
 
-    def measure(left: Positions, right: Positions) -> Columns:
-        shared, total = np.stack([side(left, right), side(right, left)], axis=1)
-        sides = {
-            "shared": np.sqrt(shared),
-            "unshared": np.sqrt(np.abs(total - shared)),
-            "share": shared / (total + 0.02),
-        }
-        return {
-            name: values for of, both in sides.items() for name, values in less_and_more(f"local_{of}", both).items()
-        }
+    @classmethod
+    def of(cls, terms: TermRows, holders: np.ndarray) -> Self:
+        vectors = terms.vectors
+        worth = vectors.data * np.exp(-np.maximum(holders - _USUAL_HOLDERS, 0) / 2)
+        whole = row_sums(vectors, vectors.data) + 1e-6
+        return cls(terms.aligned(with_data(vectors, worth)), whole, row_sums(vectors, worth) / whole)
 
-    return measure
+
+def _features(one: _Worth, other: _Worth, left: np.ndarray, right: np.ndarray) -> Columns:
+    rows = one.words[left], other.words[right]
+    common = (own.multiply(pattern(theirs)) for own, theirs in (rows, rows[::-1]))
+    shared = np.stack([row_sums(both, both.data) for both in common]) / [one.whole[left], other.whole[right]]
+    total = np.stack([one.left_over[left], other.left_over[right]])
+    sides = {"shared": np.sqrt(shared), "unshared": np.sqrt(np.abs(total - shared)), "share": shared / (total + 0.02)}
+    return {name: values for of, both in sides.items() for name, values in less_and_more(f"local_{of}", both).items()}
+
+
+def local_idf(segments: Segments, candidates: list[np.ndarray], left: np.ndarray, right: np.ndarray) -> Columns:
+    """For these pairs. `candidates` are the left records, the right ones and the similarities of all the pairs."""
+    is_wanted = np.zeros(len(segments.word_counts), bool)
+    is_wanted[left] = is_wanted[right] = True
+    close = _close_candidates(candidates, is_wanted)
+    holders = [np.ones(counts.sum(), np.float32) for counts in segments.cut(segments.word_counts)]
+    for rows, (entries, closeness) in segments.across(_also_held, segments.words, close, "Weighing shared words"):
+        if len(entries):
+            np.add.at(holders[close[0][rows][0] // segments.size], entries, closeness)
+    worth = segments.keep_each(_Worth.of, "Weighing shared words", segments.words, holders)
+    return segments.measured(_features, worth, [left, right], "Weighing shared words")

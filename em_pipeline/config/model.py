@@ -1,10 +1,23 @@
 """Every key of pipeline.yaml, with its default. Paths are relative to the project folder."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ByteSize,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
 
 from em_pipeline.config.golden import GoldenSettings
 from em_pipeline.config.graph import GraphSection
@@ -15,11 +28,20 @@ from em_pipeline.config.section import Section
 from em_pipeline.config.service import ServiceSettings
 from em_pipeline.core.addresses import is_address
 
+LEAST_MEMORY = 500_000_000
+
 
 def _usable_name(name: str) -> str:
     if not re.fullmatch(r"[^./\\:\x00-\x1f][^/\\:\x00-\x1f]*", name):
         raise ValueError("a source's name becomes a file name, so it cannot start with a dot or hold / \\ or :")
     return name
+
+
+def _usable_memory(given: Any, parsed: Callable[[Any], int]) -> int:
+    with suppress(ValidationError):
+        if (size := parsed(given)) >= LEAST_MEMORY:
+            return size
+    raise ValueError("give a size of 500MB or more, with its unit, such as 4GB")
 
 
 def identifier(name: str) -> str:
@@ -130,6 +152,7 @@ class Config(Section):
     graph: GraphSection = GraphSection()
     guards: Guards = Guards()
     dagster: DagsterSettings = DagsterSettings()
+    memory: Annotated[ByteSize, WrapValidator(_usable_memory)] | None = None  # unset: the machine's, or its container's
     dask_scheduler: str | None = None
 
     @field_validator("labels", mode="before")

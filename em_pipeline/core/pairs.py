@@ -16,6 +16,7 @@ Pairs: TypeAlias = pd.DataFrame | Columns
 Measure = Callable[[Positions, Positions], Columns]  # from pairs' two ends to their features
 
 _ROWS_AT_ONCE = 1 << 13
+_PAIRS_ENCODED_AT_ONCE = 1 << 17
 
 
 class Vectors(Protocol):
@@ -28,25 +29,38 @@ def ends(pairs: Pairs) -> tuple[Positions, Positions]:
     return np.asarray(pairs["left"], np.int64), np.asarray(pairs["right"], np.int64)
 
 
-def where(pairs: Columns, rows: np.ndarray) -> Columns:
+def positions_of(pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+    """As `ends`, but without a copy, and so perhaps too narrow to calculate with."""
+    left, right = np.asarray(pairs["left"]), np.asarray(pairs["right"])
+    return (left, right) if len(left) else ends(pairs)
+
+
+def where(pairs: Columns, rows: np.ndarray | slice) -> Columns:
     return {name: column[rows] for name, column in pairs.items()}
 
 
 def pair_keys(one: np.ndarray, other: np.ndarray) -> Positions:
     """Keys sort as their pairs do, and do not depend on which record is given first."""
-    return np.minimum(one, other).astype(np.int64) << 32 | np.maximum(one, other)
+    keys = np.minimum(one, other, dtype=np.int64)
+    keys <<= 32
+    keys |= np.maximum(one, other)
+    return keys
 
 
 def keys_of(pairs: Pairs) -> Positions:
-    return pair_keys(*ends(pairs))
+    return pair_keys(*positions_of(pairs))
 
 
 def sides(keys: Positions) -> Columns:
-    return {"left": (keys >> 32).astype(np.int32), "right": (keys & 0xFFFFFFFF).astype(np.int32)}
+    return {"left": (keys >> 32).astype(np.int32), "right": keys.astype(np.int32)}
 
 
 def from_keys(keys: Positions) -> pd.DataFrame:
     return pd.DataFrame(sides(keys), copy=False)
+
+
+def are_ascending(keys: np.ndarray) -> bool:
+    return bool((keys[:-1] < keys[1:]).all())
 
 
 def distinct(keys: Positions) -> Positions:
@@ -65,12 +79,14 @@ def ranges(starts: np.ndarray, sizes: np.ndarray) -> Positions:
 def places(sorted_keys: Positions, wanted: Positions) -> Positions:
     """Where each wanted key is, or -1."""
     at = np.searchsorted(sorted_keys, wanted)
-    return np.where(np.append(sorted_keys, -1)[at] == wanted, at, -1)
+    at[sorted_keys.take(at, mode="clip") != wanted if len(sorted_keys) else slice(None)] = -1
+    return at
 
 
 def label_of(pairs: Pairs, labels: Pairs) -> np.ndarray:
     """1 for a pair labelled the same, 0 for different, NaN for a pair with no label."""
-    keys = keys_of(labels)
+    if not len(keys := keys_of(labels)):
+        return np.full(len(pairs["left"]), np.nan, np.float32)
     order = np.argsort(keys)
     same = np.append(np.asarray(labels["same"], np.float32)[order], np.float32("nan"))
     return same[places(keys[order], keys_of(pairs))]
@@ -78,7 +94,7 @@ def label_of(pairs: Pairs, labels: Pairs) -> np.ndarray:
 
 def touching(pairs: Pairs, records: np.ndarray) -> np.ndarray:
     """Which pairs hold a record of the mask."""
-    left, right = ends(pairs)
+    left, right = positions_of(pairs)
     return records[left] | records[right]
 
 
@@ -96,7 +112,10 @@ def row_dots(matrix: csr_array | np.ndarray, left: Positions, right: Positions) 
     return dots
 
 
-def cosines(vectors: Vectors, pairs: pd.DataFrame) -> np.ndarray:
-    """Asks for each record's vector once, since it may have to be encoded."""
-    places, records = pd.factorize(np.concatenate(ends(pairs)))
-    return row_dots(vectors[records], *places.reshape(2, -1))
+def cosines(vectors: Vectors, pairs: Pairs) -> np.ndarray:
+    """Among many pairs at a time, it asks for each record's vector once, since that may have to be encoded."""
+    both, parts = np.stack(ends(pairs)), []
+    for start in range(0, max(both.shape[1], 1), _PAIRS_ENCODED_AT_ONCE):
+        places, records = pd.factorize(both[:, start : start + _PAIRS_ENCODED_AT_ONCE].ravel())
+        parts.append(row_dots(vectors[records], *places.reshape(2, -1)))
+    return np.concatenate(parts)

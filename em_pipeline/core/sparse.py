@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from em_pipeline.core.pairs import Positions
-from em_pipeline.core.sharding import on_cores, slices
+from em_pipeline.core.sharding import slices
+from em_pipeline.core.threads import on_cores
 
 Floats = NDArray[np.float32]
 
@@ -23,6 +24,10 @@ def rows_of(matrix: csr_array) -> NDArray[np.int32]:
 
 def with_data(matrix: csr_array, data: np.ndarray) -> csr_array:
     return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def pattern(matrix: csr_array, kind: type = np.float32) -> csr_array:
+    return with_data(matrix, np.ones(matrix.nnz, kind))
 
 
 def rows_in(matrix: csr_array, rows: slice) -> csr_array:

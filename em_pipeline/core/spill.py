@@ -1,40 +1,65 @@
-"""Keeping shards of columns out of memory, in a temporary file that has no name and so cannot be left behind."""
+"""Keeping a run's intermediate results out of memory, in a file that has no name and so cannot be left behind."""
 
+import mmap
 import os
+import pickle
 import tempfile
+import threading
 import weakref
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-import safetensors.numpy
 
 Columns = dict[str, np.ndarray]
 
+_ALIGNMENT = 64  # bytes, as Arrow and vector instructions like it
 
-class _File:
-    def __init__(self) -> None:
-        self.handle = tempfile.TemporaryFile()  # noqa: SIM115 (it is open for as long as any of its shards is wanted)
+
+def _padded(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
+
+
+class SpillFile:
+    """Any thread may add to it. Its space is freed once none of its values is wanted."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.handle = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         weakref.finalize(self, self.handle.close)
+        self._end, self._lock = 0, threading.Lock()
+
+    def add(self, value: object) -> "Spilled":
+        """Only the value's arrays go to the file. The few bytes that describe it never leave the process."""
+        buffers: list[pickle.PickleBuffer] = []
+        description = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+        spans, size = [], 0
+        for buffer in buffers:
+            spans.append(slice(size, size + buffer.raw().nbytes))
+            size = _padded(spans[-1].stop, _ALIGNMENT)
+        with self._lock:
+            start = self._end
+            self._end += _padded(size, mmap.ALLOCATIONGRANULARITY)
+        for buffer, span in zip(buffers, spans, strict=True):
+            self._write(buffer.raw(), start + span.start)
+        return Spilled(self, start, description, spans)
+
+    def _write(self, content: memoryview, offset: int) -> None:
+        while content:
+            written = os.pwrite(self.handle.fileno(), content, offset)
+            content, offset = content[written:], offset + written
 
 
 @dataclass(frozen=True)
 class Spilled:
-    file: _File
+    file: SpillFile
     start: int
-    size: int
-    names: list[str]  # the format does not keep their order
+    description: bytes
+    spans: list[slice]  # of each array, from the start
 
-    def read(self) -> Columns:
-        columns = safetensors.numpy.load(os.pread(self.file.handle.fileno(), self.size, self.start))
-        return {name: columns[name] for name in self.names}
-
-
-def spilled(shards: Iterable[Columns]) -> Iterator[Spilled]:
-    file = _File()
-    for columns in shards:
-        start = file.handle.tell()
-        content = safetensors.numpy.save({name: np.ascontiguousarray(values) for name, values in columns.items()})
-        file.handle.write(content)
-        file.handle.flush()
-        yield Spilled(file, start, len(content), list(columns))
+    def read(self) -> Any:
+        """The arrays are mapped, so only what is used of them is read, and only for as long as they are held."""
+        content = memoryview(b"")
+        if size := max((span.stop for span in self.spans if span.stop > span.start), default=0):
+            content = memoryview(mmap.mmap(self.file.handle.fileno(), size, access=mmap.ACCESS_COPY, offset=self.start))
+        return pickle.loads(self.description, buffers=[content[span] for span in self.spans])

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from em_pipeline.config.matching import MatchingSettings
-from em_pipeline.core.sharding import CORES, Columns, in_shards
+from em_pipeline.core.sharding import Columns, in_shards
+from em_pipeline.core.threads import CORES
 from em_pipeline.encoding.examples import labelled_examples, own_examples, seen_by_encoder
 from em_pipeline.encoding.static import BASE_MODEL, StaticEncoder
 from em_pipeline.records.serialized import Serialized

@@ -7,15 +7,16 @@ worth on pairs that are new to the encoder. The data itself gives the rest: two 
 import numpy as np
 import pandas as pd
 
+from em_pipeline.core.pairs import Pairs
 from em_pipeline.records.serialized import Serialized
 
 _WORD_LOST = 0.3
 _WORD_MISTYPED = 0.1
 
 
-def seen_by_encoder(serialized: Serialized, pairs: pd.DataFrame) -> np.ndarray:
+def seen_by_encoder(serialized: Serialized, pairs: Pairs) -> np.ndarray:
     """Whether a pair, if labelled, is an example. It follows the record's content, so it outlasts renumbering."""
-    return serialized.contents[pairs["left"].to_numpy(np.int64)] >> 40 & 1 == 0
+    return serialized.contents[np.asarray(pairs["left"], np.int64)] >> 40 & 1 == 0
 
 
 def labelled_examples(serialized: Serialized, labels: pd.DataFrame) -> pd.DataFrame:

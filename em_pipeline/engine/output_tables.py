@@ -41,7 +41,7 @@ def output_tables(run: Run, manifest: Manifest) -> Iterator[tuple[str, Slices]]:
     yield "entities", entity_slices(run, now)
     source_numbers = now.numbered.sources(now.numbers)
     for number, source in enumerate(now.numbered.layout.sources):
-        own = _part(now, source_numbers == number)
+        own = now.part(source_numbers == number)
         yield f"records/{source}", _users_rows(run, own, source, manifest.log.snapshots[source])
 
 
@@ -61,19 +61,15 @@ def expected_rows(run: Run) -> dict[str, int]:
     return {"entities": logged["rows"], "golden": counted["entities"], "matches": matches, **by_source}
 
 
-def _part(excerpt: Excerpt, positions: slice | np.ndarray) -> Excerpt:
-    return Excerpt(excerpt.numbered, excerpt.numbers[positions], among=None)
-
-
 def _in_parts(excerpt: Excerpt) -> Iterator[Excerpt]:
-    return (_part(excerpt, rows) for rows in slices(len(excerpt)))
+    return (excerpt.part(rows) for rows in slices(len(excerpt)))
 
 
 def _golden_sources(run: Run, everything: Excerpt) -> Slices:
     golden, entity_ids = run[golden_records], run[entities].of(everything.numbers)
     by_entity = np.argsort(entity_ids, kind="stable")
     for rows in slices(len(by_entity), rows_each=len(golden.columns)):
-        yield golden.sources(_part(everything, by_entity[rows]), entity_ids[by_entity[rows]])
+        yield golden.sources(everything.part(by_entity[rows]), entity_ids[by_entity[rows]])
 
 
 def _with_entity_ids(run: Run, rows: pd.DataFrame, part: Excerpt) -> pd.DataFrame:
@@ -81,7 +77,7 @@ def _with_entity_ids(run: Run, rows: pd.DataFrame, part: Excerpt) -> pd.DataFram
 
 
 def _named(excerpt: Excerpt, pairs: pd.DataFrame) -> pd.DataFrame:
-    sides = [_part(excerpt, pairs[side].to_numpy()).keys.add_prefix(f"{side}_") for side in ("left", "right")]
+    sides = [excerpt.part(pairs[side].to_numpy()).keys.add_prefix(f"{side}_") for side in ("left", "right")]
     return pd.concat(sides, axis="columns")
 
 

@@ -1,6 +1,7 @@
 """The results that lookup, explain and review read, when an upgrade or a lost cache has left them unreadable."""
 
 import logging
+from contextlib import closing
 
 from em_pipeline.engine.pipeline import AFTER_RECORDS
 from em_pipeline.engine.project import ProjectFolder
@@ -16,9 +17,8 @@ def readable_results(project: ProjectFolder) -> Published:
     published = project.published()
     if all(map(published.has, READ)):
         return published
-    with project.store.lock():
+    with project.store.lock(), closing(Run(project, "restoring", accept=True)) as run:
         logging.getLogger(__name__).info("The cache is incomplete or from another version. A run would mend it.")
-        run = Run(project, "restoring", accept=True)
         run.resume_all()
         for stage in READ:
             run.refresh(stage)

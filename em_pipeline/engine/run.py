@@ -14,12 +14,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from em_pipeline.core.addresses import is_address
+from em_pipeline.core.cluster import Cluster
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.memory import release_memory
 from em_pipeline.core.rules import Check, require
-from em_pipeline.core.sharding import on_cluster
+from em_pipeline.core.workplace import Workplace, working_in
 from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.engine.renaming import check_no_rename_under_way
+from em_pipeline.engine.room import allowed_memory
 from em_pipeline.engine.stage import Result, Stage, Value
 from em_pipeline.store import privacy
 from em_pipeline.store.cache import Entry
@@ -46,6 +48,7 @@ class Run:
         self.error: str | None = None
         self.complete = False
         self.cache = project.cache
+        self.cluster = Cluster(address) if (address := self.config.dask_scheduler) else None
         self.handed: dict[str, Any] = {}  # values of the user's own assets, by the stage that reads them
         self.restart()
 
@@ -96,7 +99,7 @@ class Run:
         if entry is None:
             if stage.doing:
                 logging.getLogger(__name__).info(stage.doing)
-            with on_cluster(self.config.dask_scheduler):
+            with working_in(Workplace.within(allowed_memory(self.project), self.cluster, self.cache.folder)):
                 result = stage.compute(self)
             entry = self._keep(stage, key, result)
             release_memory()
@@ -122,6 +125,10 @@ class Run:
         """Puts `result` in place of the stage's published one, as a partition does to the record log."""
         self.resume(stage)
         self._adopt(stage, self._keep(stage, self.entries[stage.name].key, result))
+
+    def close(self) -> None:
+        if self.cluster:
+            self.cluster.close()
 
     def forget(self, stage: Stage) -> None:
         """Frees the memory of the stage's result. It is read again if it is wanted."""
@@ -193,6 +200,7 @@ def open_run(project: ProjectFolder, run_id: str, accept: bool = False) -> Itera
     try:
         yield run
     finally:
+        run.close()
         note.ended, note.error, note.complete = datetime.now(UTC), run.error, run.complete
         note.save(project.store.folder)
 

@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 
 from em_pipeline.candidates.search import similarities
-from em_pipeline.core.pairs import ends
 from em_pipeline.explaining.findings import Attribute, Findings
 from em_pipeline.records.serialized import Serialized, serialize_in
 from em_pipeline.records.table import Records
@@ -72,7 +71,7 @@ def _scored_alone(
     contents = np.arange(1, len(read) + 1, dtype=np.uint64) * np.uint64(len(tables))
     serialized = Serialized({**read.columns, "content": contents}, read.layout, findings.frequencies)
     pairs = pd.DataFrame(np.arange(len(read)).reshape(2, -1).T, columns=["left", "right"])
-    pairs = pairs.assign(found=True, **similarities(serialized.terms, *ends(pairs)))
+    pairs = pairs.assign(found=True, **similarities(serialized, pairs))
     unscreened = findings.scorer.model_copy(update={"passing_mark": -np.inf, "sieve": Sieve()})
     vectors = findings.embed(serialized) if unscreened.needs_details else np.empty(0)
     return (

@@ -28,8 +28,28 @@ def hashes(kind: str, terms: pa.Array | np.ndarray) -> NDArray[np.uint64]:
 
 class Tally(NamedTuple):
     kind: str
-    terms: pa.Array | np.ndarray
+    hashes: NDArray[np.uint64]
     holders: np.ndarray
+
+    @classmethod
+    def of(cls, kind: str, terms: pa.Array | np.ndarray, holders: np.ndarray) -> "Tally":
+        return cls(kind, hashes(kind, terms), holders.astype(np.int32))
+
+    def places(self, wanted: NDArray[np.uint64]) -> NDArray[np.int32]:
+        """In a tally that was added up."""
+        order, found = np.argsort(wanted), np.empty(len(wanted), np.int32)
+        found[order] = self.hashes.searchsorted(wanted[order])  # a search in order stays in the processor's cache
+        return found
+
+
+def added_up(tallies: list[Tally]) -> Tally:
+    """Of one kind. The terms are distinct, and in order."""
+    terms = np.concatenate([tally.hashes for tally in tallies])
+    order = np.argsort(terms)
+    terms = terms[order]
+    starts = np.flatnonzero(np.append(True, terms[1:] != terms[:-1])[: len(terms)])
+    holders = np.add.reduceat(np.concatenate([tally.holders for tally in tallies])[order], starts, dtype=np.int32)
+    return Tally(tallies[0].kind, terms[starts], holders)
 
 
 class Averages(BaseModel):
@@ -51,21 +71,21 @@ class Frequencies:
     def plus(self, tallies: Iterable[Tally], sign: int) -> Self:
         return replace(self, changes=self.changes.plus(*_rows(tallies, sign)))
 
-    def holders(self, kind: str, terms: pa.Array | np.ndarray) -> Positions:
-        keys = hashes(kind, terms)
+    def holders(self, keys: NDArray[np.uint64]) -> Positions:
+        """Of the terms with these hashes."""
         order = np.argsort(keys)  # a search in order reads each page once
         places, rows = self.changes.every(keys[order])
         return np.bincount(order[places], rows["holders"], len(keys)).astype(np.int64)
 
     @cached_property
     def record_count(self) -> int:
-        return int(self.holders(RECORDS, np.arange(self.averages.source_count)).sum())
+        return int(self.holders(hashes(RECORDS, np.arange(self.averages.source_count))).sum())
 
     @cached_property
     def searchable_counts(self) -> Positions:
-        return self.holders(SEARCHABLE, np.arange(self.averages.source_count))
+        return self.holders(hashes(SEARCHABLE, np.arange(self.averages.source_count)))
 
 
 def _rows(tallies: Iterable[Tally], sign: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    keys, holders = zip(*((hashes(tally.kind, tally.terms), tally.holders) for tally in tallies), strict=True)
+    keys, holders = zip(*((tally.hashes, tally.holders) for tally in tallies), strict=True)
     return np.concatenate(keys), {"holders": sign * np.concatenate(holders).astype(np.int32)}

@@ -1,8 +1,8 @@
 """Records in the form that is compared: one canonical value a part, and one string a record for the encoder."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -14,19 +14,26 @@ from pydantic import BaseModel
 
 from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.core.pairs import Positions
-from em_pipeline.core.sharding import on_cores
-from em_pipeline.records.frequencies import Frequencies
+from em_pipeline.core.sharding import each, slices
+from em_pipeline.core.threads import on_cores
+from em_pipeline.core.workplace import workplace
+from em_pipeline.records.frequencies import RECORDS, SEARCHABLE, Frequencies, Tally
 from em_pipeline.records.kinds.kind import Values
+from em_pipeline.records.part_counts import PartCounts
 from em_pipeline.records.reading import ReadField, blank_field, read_field
 from em_pipeline.records.schema import Field, Schema
 from em_pipeline.records.search_keys import of_part
+from em_pipeline.records.segments import Segments
+from em_pipeline.records.splitting import Split, Whole
 from em_pipeline.records.table import Records
-from em_pipeline.records.terms import ANSWER_MARK, Cells, Terms
+from em_pipeline.records.terms import ANSWER_MARK, TRIGRAMS, WORDS, Cells, Terms
 from em_pipeline.records.text import arrow_strings, joined, spaced
-from em_pipeline.store.keyed_table import Rows, concatenated, taken
+from em_pipeline.store.keyed_table import Rows, drained, sliced, taken
 
 SEPARATOR = " <SEP> "
 _KEY_WEIGHT = 0.6  # of a search key, beside a word
+_TERMS = ("terms", "part_counts", "_segment_size", "_split")  # what is costly to work out
+_BYTES_OF_A_CELL = 8  # beside its text
 _SHORT_ANSWER = r"^(\w\w?)$"
 
 LooseRecord = dict[str, dict[str, str]]  # its cells, under the source whose columns they are
@@ -53,6 +60,7 @@ class Serialized:
     columns: Mapping[str, Any]
     layout: Layout
     among: Frequencies | None = None  # of the whole project, if these records are only some of it
+    firsts: NDArray[np.bool_] | None = None  # for a segment, which records have no exact copy before them anywhere
 
     def __len__(self) -> int:
         return len(self.source_numbers)
@@ -93,7 +101,7 @@ class Serialized:
 
     @cached_property
     def is_original(self) -> NDArray[np.bool_]:
-        return self.originals == np.arange(len(self))
+        return self.originals == np.arange(len(self)) if self.firsts is None else self.firsts
 
     @cached_property
     def is_anonymous(self) -> NDArray[np.bool_]:
@@ -107,8 +115,59 @@ class Serialized:
     def terms(self) -> Terms:
         return Terms(term_cells(self.columns, self.schema), self.is_original, self.among)
 
+    @cached_property
+    def part_counts(self) -> dict[int, PartCounts]:
+        """For each compared part."""
+        are_sets = [field.parts[name].is_set for field, name in self.schema.parts]
+        return {
+            number: PartCounts.of(self.values(number), number, are_sets[number], self.is_original, self.among)
+            for number in self.compared_parts
+        }
+
+    @cached_property
+    def record_count(self) -> int:
+        """Of the whole project, in which exact copies count once."""
+        return self.among.record_count if self.among else int(self.is_original.sum())
+
+    def tallies(self) -> Iterator[Tally]:
+        """All that a comparison looks up about the other records. These must be counted by themselves."""
+        sources = np.arange(len(self.compared))
+        for kind, counted in ((RECORDS, self.is_original), (SEARCHABLE, self.is_searchable)):
+            yield Tally.of(kind, sources, np.bincount(self.source_numbers[counted], minlength=len(sources)))
+        for kind, bag in ((WORDS, self.terms.words), (TRIGRAMS, self.terms.trigrams)):
+            yield Tally(kind, bag.hashes, bag.frequency)
+        for part in self.part_counts.values():
+            yield from part.tallies
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the records are one segment. Otherwise leave `terms` and `part_counts` alone: they are of all."""
+        return self._segment_size >= len(self)
+
+    @property
+    def segments(self) -> Segments:
+        return Whole(self) if self.is_whole else self._split
+
+    def segment(self, rows: slice) -> "Serialized":
+        return Serialized(sliced(self.columns, rows), self.layout, firsts=self.is_original[rows])
+
+    def hand_terms_to(self, same: "Serialized") -> None:
+        vars(same).update({name: vars(self)[name] for name in _TERMS if name in vars(self)})
+
     def forget_terms(self) -> None:
-        vars(self).pop("terms", None)
+        for name in _TERMS:
+            vars(self).pop(name, None)
+
+    @cached_property
+    def _segment_size(self) -> int:
+        if self.among:
+            return len(self)
+        text_bytes = self.columns["text"].nbytes + _BYTES_OF_A_CELL * len(self) * len(self.schema.parts)
+        return workplace().segment_size(len(self), text_bytes)
+
+    @cached_property
+    def _split(self) -> Split:
+        return Split(self, self._segment_size)
 
     def values(self, part: int) -> pa.Array:
         return self.columns[f"value{part}"]
@@ -188,18 +247,28 @@ def _serialize_alike(records: list[LooseRecord], layout: Layout) -> Rows:
 
 def _together(parts: list[Rows]) -> Rows:
     names = dict.fromkeys(name for part in parts for name in part)
-    return concatenated([with_quantities(part, names) for part in parts])
+    for part in parts:
+        part |= with_quantities(part, names)
+    return drained(parts)
 
 
-def _serialize_table(table: pd.DataFrame, source: str, layout: Layout) -> Rows:
-    fields = layout.fields.fields
-    compared = {column for field in fields for column in field.columns.get(source, [])}
-    cells = {name: arrow_strings(table[name]) for name in table.columns if name in compared}
-
+def _serialize_cells(source: str, layout: Layout, cells: Rows, count: int) -> Rows:
     def read(field: Field) -> ReadField:
-        return read_field(field, source, cells) if source in field.readings else blank_field(field, len(table))
+        return read_field(field, source, cells) if source in field.readings else blank_field(field, count)
 
-    return _rows(list(on_cores(read, fields)), list(cells.values()) if layout.as_given else None)
+    return _rows(list(on_cores(read, layout.fields.fields)), list(cells.values()) if layout.as_given else None)
+
+
+def _serialize_table(table: pd.DataFrame, source: str, layout: Layout) -> list[Rows]:
+    """A segment at a time."""
+    compared = {column for field in layout.fields.fields for column in field.columns.get(source, [])}
+    table = table[[name for name in table.columns if name in compared]]
+    segments = slices(len(table), workplace().segment_size(len(table), table.memory_usage(index=False).sum()))
+    work, cells = partial(_serialize_cells, source, layout), {name: arrow_strings(table[name]) for name in table}
+    if len(segments) == 1:
+        return [work(cells, len(table))]
+    shards = ([sliced(cells, rows), rows.stop - rows.start] for rows in segments)
+    return list(each(work, shards, len(segments), "Reading values"))
 
 
 def with_quantities(rows: Rows, names: Iterable[str]) -> Rows:
@@ -241,7 +310,7 @@ def serialize(records: Records, schema: Schema, settings: MatchingSettings, as_g
 def serialize_in(layout: Layout, records: Records) -> Serialized:
     """A new layout learns from these records which parts vary."""
     filled = [source for source, table in records.tables.items() if len(table)] or records.sources[:1]
-    rows = _together([_serialize_table(records.tables[name], name, layout) for name in filled])
+    rows = _together([part for name in filled for part in _serialize_table(records.tables[name], name, layout)])
     if not layout.varying_parts:
         layout = layout.model_copy(update={"varying_parts": _varying_parts(rows, layout.fields)})
     return Serialized(

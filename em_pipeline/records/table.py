@@ -14,6 +14,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from em_pipeline.core.pairs import Positions
+from em_pipeline.core.sharding import slices
+
+_KEYS_AT_ONCE = 1 << 17
 
 
 class Records:
@@ -65,8 +68,11 @@ class Records:
 
 def key_hashes(keys: pd.DataFrame) -> NDArray[np.uint64]:
     """For a table of source and id."""
-    texts = (keys["source"] + "\x1f" + keys["id"]).to_numpy(object)
-    return pd.util.hash_array(texts, categorize=False)
+
+    def of_some(some: pd.DataFrame) -> NDArray[np.uint64]:
+        return pd.util.hash_array((some["source"] + "\x1f" + some["id"]).to_numpy(object), categorize=False)
+
+    return np.concatenate([of_some(keys.iloc[rows]) for rows in slices(len(keys), _KEYS_AT_ONCE)])
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ Everything is worked out once a distinct word and then multiplied out, so the co
 """
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
 from em_pipeline.core.pairs import Positions
-from em_pipeline.core.sharding import on_cores, slices
+from em_pipeline.core.sharding import slices
 from em_pipeline.core.sparse import (
     ROWS_AT_ONCE,
     Floats,
@@ -27,12 +27,12 @@ from em_pipeline.core.sparse import (
     stacked,
     with_data,
 )
-from em_pipeline.records.frequencies import Frequencies
+from em_pipeline.core.threads import on_cores
+from em_pipeline.records.frequencies import Frequencies, hashes
 from em_pipeline.records.search_keys import MARK
 from em_pipeline.records.text import spaced, split
 
 WORDS, TRIGRAMS = "words", "trigrams"  # as kinds of term in `Frequencies`
-_RECORDS_OF_A_SEGMENT = 1 << 16
 _SPACE = pa.scalar(" ", pa.large_string())
 _LAST_BIT = 62  # parts past this one share it
 ANSWER_MARK = "^"  # ties a short value to its part. Clean text never holds it
@@ -82,23 +82,42 @@ def _words(chunks: pa.Array) -> pa.Array:
 
 @dataclass(frozen=True)
 class Bag:
-    vocabulary: pa.Array
-    frequency: np.ndarray  # how many records have each term
-    rarity: Floats  # its inverse document frequency, in nats
-    vectors: csr_array  # unit TF-IDF rows
+    """The terms are in the order of their hashes, so that it does not depend on which records are at hand."""
 
-    @classmethod
-    def of(cls, weights: csr_array, vocabulary: pa.Array, frequency: np.ndarray, record_count: int) -> "Bag":
-        rarity = np.log((record_count + _UNSEEN_RECORDS) / np.maximum(frequency, 1)).astype(np.float32)
+    vocabulary: pa.Array
+    hashes: NDArray[np.uint64]
+    weights: csr_array  # a row a record, by the cells that hold each term
+    frequency: np.ndarray  # how many records have each term
+    record_count: int
+
+    @cached_property
+    def rarity(self) -> Floats:
+        """The inverse document frequency, in nats."""
+        return np.log((self.record_count + _UNSEEN_RECORDS) / np.maximum(self.frequency, 1)).astype(np.float32)
+
+    @cached_property
+    def vectors(self) -> csr_array:
+        """Unit TF-IDF rows."""
+        weights, rarity, data = self.weights, self.rarity, np.empty_like(self.weights.data)
 
         def weigh(rows: slice) -> None:
             block = rows_in(weights, rows)
-            data = np.minimum(block.data, 1) * rarity[block.indices]
-            data /= np.repeat(np.sqrt(row_sums(block, data * data)), np.diff(block.indptr))
-            weights.data[weights.indptr[rows.start] : weights.indptr[rows.stop]] = data
+            weighed = np.minimum(block.data, 1) * rarity.take(block.indices)
+            lengths = np.sqrt(row_sums(block, weighed * weighed)).repeat(np.diff(block.indptr))
+            np.divide(weighed, lengths, out=data[weights.indptr[rows.start] : weights.indptr[rows.stop]])
 
         list(on_cores(weigh, slices(weights.shape[0], ROWS_AT_ONCE)))
-        return cls(vocabulary, frequency, rarity, weights)
+        return with_data(weights, data)
+
+
+def _in_hash_order(kind: str, lists: pa.Array) -> tuple[csr_array, pa.Array, NDArray[np.uint64]]:
+    """As `incidence`, and the terms' hashes."""
+    counts, terms = incidence(lists)
+    order = np.argsort(known := hashes(kind, terms))
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(len(order))
+    counts.indices, counts.has_sorted_indices = places[counts.indices], False
+    return counts, terms.take(order), known[order]
 
 
 class _Held(NamedTuple):
@@ -132,10 +151,10 @@ class _Held(NamedTuple):
         return self.merged(csr_array(entries, (block.shape[0], terms.shape[1])), parts.repeat(counts), np.add)
 
 
-def _chunks_of(values: list[Cells], rows: slice) -> tuple[_Held, pa.Array]:
-    """Some records' chunks, each with the weight of the best cell that holds it, and the chunks' texts."""
-    count, cell_count = rows.stop - rows.start, len(values)
-    cell_after_cell = pa.concat_arrays([cells.values[rows] for cells in values])
+def _chunks_of(values: list[Cells]) -> tuple[_Held, pa.Array]:
+    """The records' chunks, each with the weight of the best cell that holds it, and the chunks' texts."""
+    count, cell_count = len(values[0].values), len(values)
+    cell_after_cell = pa.concat_arrays([cells.values for cells in values])
     record_after_record = np.arange(count * cell_count).reshape(cell_count, count).T.ravel()
     cells, texts = incidence(split(cell_after_cell.take(record_after_record)))
     lengths = np.diff(cells.indptr)
@@ -147,19 +166,6 @@ def _chunks_of(values: list[Cells], rows: slice) -> tuple[_Held, pa.Array]:
     return _Held.merged(entries, np.tile(bits, count).repeat(lengths), np.maximum), texts
 
 
-def _all_chunks(values: list[Cells]) -> tuple[_Held, pa.Array]:
-    segments = list(on_cores(partial(_chunks_of, values), slices(len(values[0].values), _RECORDS_OF_A_SEGMENT)))
-    if len(segments) == 1:
-        return segments[0]
-    shared = pa.concat_arrays([texts for _, texts in segments]).dictionary_encode()
-    columns = np.split(shared.indices.to_numpy(), np.cumsum([len(texts) for _, texts in segments]))
-    blocks = []
-    for ((weights, parts), _), column_of in zip(segments, columns, strict=False):
-        entries = weights.data, column_of[weights.indices], weights.indptr
-        blocks.append(_Held(csr_array(entries, (weights.shape[0], len(shared.dictionary))), parts))
-    return _Held.stacked(blocks), shared.dictionary
-
-
 class Terms:
     """`words` has hyphenated codes in their joined form too. `parts` has the entries of `words.vectors`, with a bit set
     for each part that holds the word: none for a search key."""
@@ -169,24 +175,21 @@ class Terms:
         records, unless they are given."""
         self._counted, self._among = counted, among
         self.record_count = among.record_count if among else int(counted.sum())
-        chunks, self._chunk_texts = _all_chunks(values)
-        chunk_words, vocabulary = incidence(_words(self._chunk_texts))
+        chunks, self._chunk_texts = _chunks_of(values)
+        chunk_words, vocabulary, known = _in_hash_order(WORDS, _words(self._chunk_texts))
         blocks = slices(len(counted), ROWS_AT_ONCE)
         words = _Held.stacked(list(on_cores(lambda rows: chunks.spread(rows, chunk_words), blocks)))
         self._chunk_weights = chunks.weights
-        self.words = self._bag(WORDS, words.weights, vocabulary)
-        self.parts = with_data(self.words.vectors, words.parts)
+        self.words = self._bag(vocabulary, known, words.weights)
+        self.parts = with_data(words.weights, words.parts)
 
     @cached_property
     def trigrams(self) -> Bag:
-        chunks, (chunk_trigrams, vocabulary) = self._chunk_weights, incidence(_trigrams(_spelt(self._chunk_texts)))
+        chunk_trigrams, vocabulary, known = _in_hash_order(TRIGRAMS, _trigrams(_spelt(self._chunk_texts)))
+        chunks = self._chunk_weights
         most = int(np.diff(chunk_trigrams.indptr)[chunks.indices].sum())
         weights = stacked(lambda rows: product(rows_in(chunks, rows), chunk_trigrams), chunks.shape[0], most)
-        return self._bag(TRIGRAMS, weights, vocabulary)
-
-    def forget_trigrams(self) -> None:
-        """They take most of the memory, and only search is sure to need them."""
-        vars(self).pop("trigrams", None)
+        return self._bag(vocabulary, known, weights)
 
     @property
     def identifying_rarity(self) -> float:
@@ -194,9 +197,8 @@ class Terms:
 
     @property
     def word_counts(self) -> np.ndarray:
-        return np.diff(self.words.vectors.indptr)
+        return np.diff(self.words.weights.indptr)
 
-    def _bag(self, kind: str, weights: csr_array, vocabulary: pa.Array) -> Bag:
-        among = self._among
-        frequency = among.holders(kind, vocabulary) if among else holders(weights, np.flatnonzero(self._counted))
-        return Bag.of(weights, vocabulary, frequency, self.record_count)
+    def _bag(self, vocabulary: pa.Array, known: NDArray[np.uint64], weights: csr_array) -> Bag:
+        frequency = self._among.holders(known) if self._among else holders(weights, np.flatnonzero(self._counted))
+        return Bag(vocabulary, known, weights, frequency.astype(np.int32), self.record_count)

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from em_pipeline.core.pairs import Pairs, Positions, pair_keys, places
+from em_pipeline.core.pairs import Pairs, Positions, are_ascending, pair_keys, places, positions_of, where
 from em_pipeline.records.frequencies import Frequencies
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.table import Records
@@ -81,16 +81,21 @@ class Excerpt:
 
     def pairs_here(self, pairs: Pairs) -> pd.DataFrame:
         """Of pairs of numbers, those within the excerpt: as positions, in order."""
-        one, other = (self.positions(np.asarray(pairs[end])) for end in ("left", "right"))
-        return _in_order(pairs, one, other, np.flatnonzero((one >= 0) & (other >= 0)))
+        return _in_order(pairs, *map(self.positions, positions_of(pairs)))
 
     def pairs_by_number(self, pairs: Pairs) -> pd.DataFrame:
-        one, other = (self.numbers[np.asarray(pairs[end])].astype(np.int32) for end in ("left", "right"))
-        return _in_order(pairs, one, other, np.arange(len(pairs)))
+        numbers = self.numbers.astype(np.int32)
+        return _in_order(pairs, *(numbers[end] for end in positions_of(pairs)))
+
+    def part(self, positions: slice | np.ndarray) -> "Excerpt":
+        return Excerpt(self.numbered, self.numbers[positions], among=None)
 
 
-def _in_order(pairs: Pairs, one: np.ndarray, other: np.ndarray, rows: Positions) -> pd.DataFrame:
+def _in_order(pairs: Pairs, one: np.ndarray, other: np.ndarray) -> pd.DataFrame:
+    """With these ends in place of their own. A pair with an end of -1 is left out."""
     columns = {"left": np.minimum(one, other), "right": np.maximum(one, other)}
     columns |= {name: np.asarray(pairs[name]) for name in pairs if name not in columns}
-    rows = rows[np.argsort(pair_keys(one[rows], other[rows]), kind="stable")]
-    return pd.DataFrame({name: column[rows] for name, column in columns.items()}, copy=False)
+    keys = pair_keys(one, other)
+    if not (are_ascending(keys) and keys.min(initial=0) >= 0):
+        columns = where(columns, np.argsort(keys, kind="stable")[np.count_nonzero(keys < 0) :])
+    return pd.DataFrame(columns, copy=False)

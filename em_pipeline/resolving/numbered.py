@@ -14,7 +14,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from em_pipeline.comparisons.tallies import frequencies_of, tallies
 from em_pipeline.core.memory import release_memory
 from em_pipeline.core.pairs import Positions, distinct
 from em_pipeline.records.frequencies import Frequencies
@@ -51,22 +50,22 @@ class NumberedRecords:
     tombstones: KeyedTable
 
     @classmethod
-    def of(cls, records: Records, serialized: Serialized) -> Self:
+    def of(cls, given: Rows, serialized: Serialized) -> Self:
         """Each record's number is its position."""
-        numbers, (compared, given) = np.arange(len(records), dtype=np.int32), Arrivals.of(records, serialized)
-        word_counts = serialized.terms.word_counts
-        release_memory()  # before the trigrams are counted
+        numbers, compared = np.arange(len(serialized), dtype=np.int32), serialized.columns
+        release_memory()
+        segments = serialized.segments
         numbered = cls(
             serialized.layout,
-            frequencies_of(serialized),
+            segments.frequencies,
             KeyedTable.of(numbers, compared),
             KeyedTable.of(numbers, given),
-            KeyedTable.of(numbers, {"original": serialized.originals, "word_count": word_counts}),
+            KeyedTable.of(numbers, {"original": serialized.originals, "word_count": segments.word_counts}),
             KeyedTable.of(given["key_hash"], {"number": numbers}),
             KeyedTable.of(compared["content"], {"number": numbers}),
             KeyedTable.of(numbers[:0], {}),
         )
-        vars(numbered.everything.serialized)["terms"] = serialized.terms  # all else is read back once it is saved
+        serialized.hand_terms_to(numbered.everything.serialized)  # all else is read back once it is saved
         return numbered
 
     def __len__(self) -> int:
@@ -135,10 +134,10 @@ class NumberedRecords:
         originals, word_counts = after._first_copies(fresh), np.zeros(len(fresh))
         frequencies = self.frequencies
         if len(lost := gone[self.originals(gone) == gone]):
-            frequencies = frequencies.plus(tallies(Excerpt(self, lost, among=None).serialized), sign=-1)
+            frequencies = frequencies.plus(Excerpt(self, lost, among=None).serialized.tallies(), sign=-1)
         if len(gained := fresh[originals == fresh]):
             serialized = Excerpt(after, gained, among=None).serialized
-            frequencies = frequencies.plus(tallies(serialized), sign=1)
+            frequencies = frequencies.plus(serialized.tallies(), sign=1)
             word_counts[originals == fresh] = serialized.terms.word_counts
         derived = self.derived.plus(fresh, {"original": originals, "word_count": word_counts})
         return Renumbering(replace(after, frequencies=frequencies, derived=derived), fresh, gone)

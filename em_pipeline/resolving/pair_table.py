@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from em_pipeline.core.pairs import Pairs, distinct, ends, pair_keys
+from em_pipeline.core.pairs import Pairs, are_ascending, distinct, ends, pair_keys
 from em_pipeline.core.sharding import Columns
 from em_pipeline.resolving.excerpt import Numbers
 from em_pipeline.resolving.numbered import NumberedRecords
-from em_pipeline.store.keyed_table import KEY, KeyedTable, Rows
+from em_pipeline.store.keyed_table import KEY, KeyedTable, Rows, stable_order
 
 
 @dataclass(frozen=True)
@@ -45,20 +45,23 @@ def records_of(*tables: Pairs) -> Numbers:
 
 
 def _both_ways(pairs: pd.DataFrame) -> tuple[np.ndarray, Rows]:
+    """In the order of their keys, which spares the table a copy."""
     left, right = (pairs[end].to_numpy(np.int32) for end in ("left", "right"))
     rows = {name: column.to_numpy() for name, column in pairs.items() if name not in ("left", "right")}
     rows["found"] = rows["found"].astype(np.uint8)  # Arrow packs booleans, which then cannot be mapped
-    twice = {name: np.tile(column, 2) for name, column in rows.items()}
-    return np.append(right, left), {"other": np.append(left, right), **twice}
+    order = stable_order(np.append(right, left))
+    own, other = np.append(right, left)[order], np.append(left, right)[order]
+    return own, {"other": other, **{name: column.take(order, mode="wrap") for name, column in rows.items()}}
 
 
 def _counting(own: np.ndarray, rows: Rows, wanted: np.ndarray, records: NumberedRecords) -> Columns:
     other = rows["other"]
     wanted = wanted[records.are_live(own[wanted]) & records.are_live(other[wanted])]
-    keys = pair_keys(own[wanted], other[wanted])
-    order = np.argsort(keys, kind="stable")
-    wanted = wanted[order[np.diff(keys[order], append=-1) != 0]]
-    own, other = own[wanted].astype(np.int32), other[wanted]
+    if not are_ascending(keys := pair_keys(own[wanted], other[wanted])):
+        order = np.argsort(keys, kind="stable")
+        wanted = wanted[order[np.diff(keys[order], append=-1) != 0]]
+    del keys
+    own, other = own[wanted].astype(np.int32, copy=False), other[wanted]
     columns = {name: column[wanted] for name, column in rows.items() if name != "other"}
     columns["found"] = columns["found"].astype(bool)
     return {"left": np.minimum(own, other), "right": np.maximum(own, other), **columns}

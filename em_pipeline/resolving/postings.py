@@ -4,6 +4,8 @@ It leaves out the batch search's pairs of common words. A few queries can afford
 """
 
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -15,10 +17,10 @@ from sparse_dot_topn import sp_matmul_topn
 from em_pipeline.candidates.lexical import within_budget
 from em_pipeline.candidates.search import postings_budget
 from em_pipeline.core.pairs import Positions
-from em_pipeline.core.sharding import on_cores, slices
+from em_pipeline.core.sharding import slices
 from em_pipeline.core.sparse import rows_of
-from em_pipeline.records.frequencies import hashes
-from em_pipeline.records.terms import TRIGRAMS, WORDS
+from em_pipeline.core.threads import on_cores
+from em_pipeline.records.segment_rows import TermRows
 from em_pipeline.resolving.excerpt import Excerpt, Numbers
 from em_pipeline.resolving.numbered import NumberedRecords
 from em_pipeline.store.keyed_table import KeyedTable, Rows
@@ -34,25 +36,40 @@ class TermEntries:
     numbers: NDArray[np.int32]
     terms: NDArray[np.uint32]  # hashes: two terms that share one only add a candidate
     weights: NDArray[np.float32]
-    sources: NDArray[np.uint32]
+    sources: NDArray[np.uint16]
 
     @classmethod
     def of(cls, excerpt: Excerpt) -> Self:
-        serialized, parts = excerpt.serialized, []
-        terms = serialized.terms
-        bags = (WORDS, terms.words, POSTINGS_READ), (TRIGRAMS, terms.trigrams, postings_budget(terms.record_count))
-        for kind, bag, most_holders in bags:
-            entries = np.flatnonzero((bag.frequency <= most_holders)[bag.vectors.indices])
-            rows = bag.vectors.indptr.searchsorted(entries, "right") - 1
-            entries, rows = entries[serialized.is_searchable[rows]], rows[serialized.is_searchable[rows]]
-            of_terms = hashes(kind, bag.vocabulary).astype(np.uint32)[bag.vectors.indices[entries]]
-            numbers, sources = excerpt.numbers.astype(np.int32), serialized.source_numbers.astype(np.uint32)
-            parts.append((numbers[rows], of_terms, bag.vectors.data[entries], sources[rows]))
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+        serialized, segments = excerpt.serialized, excerpt.serialized.segments
+        columns = (
+            serialized.is_searchable,
+            excerpt.numbers.astype(np.int32),
+            serialized.source_numbers.astype(np.uint16),
+        )
+        of_segment = partial(_entries, postings_budget(serialized.record_count))
+        parts = segments.each(of_segment, "Listing terms", segments.bags, *map(segments.cut, columns))
+        return cls(*map(np.concatenate, zip(*chain(*parts), strict=True)))
 
     @property
     def postings(self) -> tuple[np.ndarray, Rows]:
         return self.terms + self.sources, {"number": self.numbers, "weight": self.weights}
+
+
+def _entries(
+    most_holders_of_a_trigram: int,
+    bags: list[TermRows],
+    is_searchable: np.ndarray,
+    numbers: np.ndarray,
+    sources: np.ndarray,
+) -> list[tuple[np.ndarray, ...]]:
+    parts: list[tuple[np.ndarray, ...]] = []
+    for bag, most_holders in zip(bags, (POSTINGS_READ, most_holders_of_a_trigram), strict=True):
+        entries = np.flatnonzero((bag.frequency <= most_holders).take(bag.vectors.indices))
+        rows = bag.vectors.indptr.searchsorted(entries, "right") - 1
+        entries, rows = entries[is_searchable[rows]], rows[is_searchable[rows]]
+        terms = bag.hashes.astype(np.uint32)[bag.vectors.indices[entries]]
+        parts.append((numbers[rows], terms, bag.vectors.data[entries], sources[rows]))
+    return parts
 
 
 def nearest(

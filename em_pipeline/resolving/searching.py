@@ -17,6 +17,7 @@ from em_pipeline.candidates.search import (
     neighbour_counts,
     similarities,
 )
+from em_pipeline.core.memory import release_memory
 from em_pipeline.core.pairs import (
     Positions,
     Vectors,
@@ -60,9 +61,8 @@ class Candidates:
     def of(cls, everything: Excerpt, pairs: pd.DataFrame, search: Search) -> Self:
         postings = KeyedTable.of(np.empty(0, np.uint32), {})
         if search.is_lexical:
-            entries = TermEntries.of(everything)
-            everything.serialized.terms.forget_trigrams()
-            postings = KeyedTable.of(*entries.postings)
+            postings = KeyedTable.of(*TermEntries.of(everything).postings)
+        release_memory()
         return cls(PairTable.of(everything.pairs_by_number(pairs)), postings)
 
 
@@ -153,7 +153,7 @@ class Searcher:
         is_fresh = np.isin(excerpt.numbers, self.change.fresh)
         pairs = pairs[touching(pairs, is_fresh) | ~pairs["found"].to_numpy()]
         if self.search.is_lexical:
-            pairs = pairs.assign(**similarities(serialized.terms, *ends(pairs)))
+            pairs = pairs.assign(**similarities(serialized, pairs))
         pairs = excerpt.pairs_by_number(pairs)
         if not len(labels):
             return pairs

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from em_pipeline.core.sharding import Columns
-from em_pipeline.records.terms import Terms
+from em_pipeline.records.serialized import Serialized
 from em_pipeline.scoring.match_weights import at_levels, level_indicators
 from em_pipeline.scoring.regression import fit_blocks
 from em_pipeline.scoring.rounds import Round
@@ -52,7 +52,9 @@ class Calibration(BaseModel):
     word_weights: WordWeights
 
     @classmethod
-    def fit(cls, terms: Terms, latest: Round, names: list[str], log_odds: np.ndarray, answered: np.ndarray) -> Self:
+    def fit(
+        cls, serialized: Serialized, latest: Round, names: list[str], log_odds: np.ndarray, answered: np.ndarray
+    ) -> Self:
         """`answered` is a mask of the pairs, and `names` are the features to use."""
         evidence, log_odds = latest.evidence, log_odds.clip(-_SUREST, _SUREST)
         doubtful = np.flatnonzero(np.abs(log_odds) < _DOUBTFUL)
@@ -68,7 +70,7 @@ class Calibration(BaseModel):
             evidence.competition.right[answered],
             answered[described],
         )
-        words, by_word = word_design(terms, left, right)
+        words, by_word = word_design(serialized, left, right)
         blocks = [
             (SHIFT_SPREAD, np.ones((len(left), 1))),
             (SLOPE_SPREAD, log_odds[answered, None]),
@@ -93,7 +95,7 @@ class Calibration(BaseModel):
             word_weights=WordWeights(words=words, weights=word_weights.tolist()),
         )
 
-    def apply(self, terms: Terms, latest: Round, log_odds: np.ndarray) -> np.ndarray:
+    def apply(self, serialized: Serialized, latest: Round, log_odds: np.ndarray) -> np.ndarray:
         table_of, competition = _tables(latest, self.features), latest.evidence.competition
 
         def change(pairs: Columns, *arrays: np.ndarray) -> Columns:
@@ -102,5 +104,5 @@ class Calibration(BaseModel):
             return {"change": table @ np.array(self.coefficients, np.float32) + by_level}
 
         changes = latest.evidence.features.map(change, latest.arrays, "Applying the answers")["change"]
-        changes += self.word_weights.score(terms, competition.left, competition.right)
+        changes += self.word_weights.score(serialized, competition.left, competition.right)
         return self.shift + self.slope * log_odds.clip(-_SUREST, _SUREST) + changes

@@ -12,8 +12,9 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.special import expit
 
-from em_pipeline.core.sharding import Columns, on_cores
-from em_pipeline.records.terms import Terms
+from em_pipeline.core.sharding import Columns
+from em_pipeline.core.threads import on_cores
+from em_pipeline.records.serialized import Serialized
 from em_pipeline.scoring.boosting import lightgbm
 from em_pipeline.scoring.rounds import Round, probabilities
 from em_pipeline.scoring.wording import WordWeights, fit_word_weights
@@ -51,8 +52,10 @@ class Correction(BaseModel):
     def _boosters(self) -> "list[Booster]":
         return [lightgbm().Booster(model_str=text) for text in self.trees]
 
-    def apply(self, terms: Terms, latest: Round, log_odds: np.ndarray) -> np.ndarray:
-        wording = self.word_weights.score(terms, latest.evidence.competition.left, latest.evidence.competition.right)
+    def apply(self, serialized: Serialized, latest: Round, log_odds: np.ndarray) -> np.ndarray:
+        wording = self.word_weights.score(
+            serialized, latest.evidence.competition.left, latest.evidence.competition.right
+        )
         table_of = _tables(latest)
 
         def predict(*shard: Any) -> Columns:
@@ -85,7 +88,7 @@ def _tables(latest: Round) -> Callable[..., Columns]:
     return table_of
 
 
-def fit_correction(terms: Terms, latest: Round, log_odds: np.ndarray) -> tuple[Correction, np.ndarray]:
+def fit_correction(serialized: Serialized, latest: Round, log_odds: np.ndarray) -> tuple[Correction, np.ndarray]:
     """The correction, and every pair's corrected log-odds: out of fold for a labelled pair."""
     evidence = latest.evidence
     labelled = np.flatnonzero(~np.isnan(evidence.known))
@@ -94,8 +97,8 @@ def fit_correction(terms: Terms, latest: Round, log_odds: np.ndarray) -> tuple[C
     folds = np.empty(len(labelled), int)
     folds[np.lexsort((random.random(len(same)), same))] = np.arange(len(same)) % _FOLDS
     left, right, start = evidence.competition.left, evidence.competition.right, _TRUST * log_odds
-    word_weights, held_out = fit_word_weights(terms, left[labelled], right[labelled], same, start[labelled], folds)
-    wording = word_weights.score(terms, left, right)
+    word_weights, held_out = fit_word_weights(serialized, left[labelled], right[labelled], same, start[labelled], folds)
+    wording = word_weights.score(serialized, left, right)
     wording[labelled] = held_out
 
     anchors = random.permutation(np.flatnonzero(np.isnan(evidence.known)))[:_ANCHORS]
@@ -113,7 +116,7 @@ def fit_correction(terms: Terms, latest: Round, log_odds: np.ndarray) -> tuple[C
 
     boosters = list(on_cores(fit, range(_FOLDS)))
     correction = Correction(word_weights=word_weights, trees=[booster.model_to_string() for booster in boosters])
-    corrected = correction.apply(terms, latest, log_odds)
+    corrected = correction.apply(serialized, latest, log_odds)
     for fold, booster in enumerate(boosters):
         unseen = np.flatnonzero(folds == fold)
         corrected[labelled[unseen]] = start[labelled[unseen]] + _shift(booster, table[unseen])

@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 
 from em_pipeline.candidates.search import searches
-from em_pipeline.comparisons.comparer import Comparer
+from em_pipeline.comparisons.pairing import shard_comparer, shards_of
 from em_pipeline.core.pairs import distinct
+from em_pipeline.core.sharding import in_shards
 from em_pipeline.records.serialized import Serialized
 
 _RANDOM_PAIRS = 6000
@@ -20,7 +21,7 @@ class Population:
     random_levels: np.ndarray  # how the parts compare in a random sample of them
 
     @classmethod
-    def of(cls, serialized: Serialized, comparer: Comparer) -> Self:
+    def of(cls, serialized: Serialized) -> Self:
         random, searched = np.random.default_rng(0), list(searches(serialized))
         sides = [
             (indexed, asking) for indexed, askers in searched for asking, _ in askers if len(indexed) and len(asking)
@@ -30,4 +31,7 @@ class Population:
         keys = distinct((left << 32 | right)[left != right])
         sizes = np.array([len(indexed) for indexed, _ in searched])
         pairs = sizes.astype(float) @ serialized.compared @ sizes / 2
-        return cls(sizes, float(pairs), comparer.compare(keys >> 32, keys & 0xFFFFFFFF)["levels"])
+        shards, size = shards_of(serialized, keys >> 32, keys & 0xFFFFFFFF), serialized.segments.shard_size
+        compare = shard_comparer(serialized, details=False)
+        compared = in_shards(lambda shard: {"levels": compare(shard)["levels"]}, [shards], "Comparing at random", size)
+        return cls(sizes, float(pairs), compared["levels"])

@@ -12,10 +12,9 @@ from pydantic import BaseModel
 from scipy.special import expit
 
 from em_pipeline.candidates.search import between_originals
-from em_pipeline.comparisons.comparer import Comparer
 from em_pipeline.config.matching import MatchingSettings
 from em_pipeline.core.memory import release_memory
-from em_pipeline.core.pairs import Vectors, cosines, ends, keys_of, places, touching
+from em_pipeline.core.pairs import Vectors, cosines, ends, keys_of, places, positions_of, touching
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.scoring.competition import Competition
 from em_pipeline.scoring.decoys import Decoys
@@ -53,12 +52,12 @@ def candidate_scores(
 ) -> pd.DataFrame:
     """The candidates that were scored in full, or stand for one that was, or are copies."""
     at = places(keys_of(pairs), between_originals(serialized, candidates))
-    content = serialized.contents
-    left, right = ends(candidates)
-    exact = (content[left] == content[right]) & (content[left] != 0)
-    columns = {name: candidates[name].to_numpy() for name in ("left", "right", "found")}
-    columns["score"] = np.where(exact, 1, np.append(values, 0)[at]).astype(np.float32)
-    return pd.DataFrame({name: column[exact | (at >= 0)] for name, column in columns.items()}, copy=False)
+    contents = [serialized.contents[end] for end in positions_of(candidates)]
+    exact = np.equal(*contents) & (contents[0] != 0)
+    rows = np.flatnonzero(exact | (at >= 0))
+    columns = {name: candidates[name].to_numpy()[rows] for name in ("left", "right", "found")}
+    columns["score"] = np.where(exact[rows], 1, np.append(values, 0)[at[rows]]).astype(np.float32)
+    return pd.DataFrame(columns, copy=False)
 
 
 def _with_duplicates(serialized: Serialized, scores: pd.DataFrame, settings: MatchingSettings) -> dict[str, bool]:
@@ -88,15 +87,14 @@ def _fit_screens(
 ) -> tuple[Scorer, _Compared]:
     screening = Screening.of(serialized, candidates, labels)
     screened = screening.log_odds(prior.screen)
-    mark = passing_mark(screened, serialized.terms.record_count)
+    mark = passing_mark(screened, serialized.record_count)
     passed = screening.passed(screened, mark)
     release_memory()
-    comparer = Comparer(serialized)
-    sieve, whole = Sieve.fit(screening, screened, passed, comparer, prior.likeness)
-    rows = sieve.passed(screening, screened, passed, comparer) | (passed & touching(screening.pairs, whole))
+    sieve, whole = Sieve.fit(screening, screened, passed, prior.likeness)
+    rows = sieve.passed(screening, screened, passed) | (passed & touching(screening.pairs, whole))
     release_memory()
-    evidence = screening.evidence(rows, comparer, None if labels.empty else embeddings)
-    population, sample = Population.of(serialized, comparer), Sample(whole, int(passed.sum()))
+    evidence = screening.evidence(rows, None if labels.empty else embeddings)
+    population, sample = Population.of(serialized), Sample(whole, int(passed.sum()))
     scorer = Scorer(decoys=screening.decoys, passing_mark=mark, sieve=sieve)
     return scorer, _Compared(screening.pairs[rows], screened[rows], evidence, population, sample)
 
@@ -124,7 +122,8 @@ def fit_scorer(
 
     latest, log_odds = _rounds(prior, evidence, screened, adapted, scorer.reference)
     answered = ~np.isnan(labels_between_originals(serialized, pairs, labels[labels["chosen"]]))
-    scorer.teaching, log_odds = Teaching.fit(serialized.terms, latest, prior.rounds[-1].features, log_odds, answered)
+    scorer.teaching, log_odds = Teaching.fit(serialized, latest, prior.rounds[-1].features, log_odds, answered)
+    release_memory()
     scores = candidate_scores(serialized, candidates, pairs, expit(log_odds))
     scorer.duplicates = _with_duplicates(serialized, scores, settings)
     scorer.summary = {
@@ -161,18 +160,15 @@ def score_pairs(
     screened[wanted] = screening.log_odds(prior.screen, wanted)
     rows = screening.passed(screened, scorer.passing_mark) & wanted
     if rows.any():
-        comparer = Comparer(serialized)
-        rows = scorer.sieve.passed(screening, screened, rows, comparer)
+        rows = scorer.sieve.passed(screening, screened, rows)
     log_odds = screened[rows]
     if rows.any():
-        evidence = screening.evidence(rows, comparer, embeddings if scorer.needs_details else None)
+        evidence = screening.evidence(rows, embeddings if scorer.needs_details else None)
 
         def fitted(number: int, beliefs: Beliefs, is_last: bool) -> Round:
             return Round.under(evidence, beliefs, scorer.adaptations[number], is_last)
 
-        log_odds = scorer.teaching.apply(
-            serialized.terms, *_rounds(prior, evidence, log_odds, fitted, scorer.reference)
-        )
+        log_odds = scorer.teaching.apply(serialized, *_rounds(prior, evidence, log_odds, fitted, scorer.reference))
     return candidate_scores(serialized, candidates, screening.pairs[rows], expit(log_odds))
 
 

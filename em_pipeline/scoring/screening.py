@@ -4,7 +4,6 @@ The screen is the prior's first network. It reads only whole-record similarity a
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,11 +11,21 @@ import pandas as pd
 from scipy.special import logit
 
 from em_pipeline.candidates.search import between_originals
-from em_pipeline.comparisons.comparer import Comparer
+from em_pipeline.comparisons.comparer import meanings_of
 from em_pipeline.comparisons.local_idf import local_idf
-from em_pipeline.comparisons.unshared import unshared_terms
-from em_pipeline.core.pairs import Measure, Pairs, Positions, Vectors, cosines, ends, from_keys, label_of, touching
-from em_pipeline.core.sharding import Columns, Held, in_shards, pairs_of_a_shard
+from em_pipeline.comparisons.pairing import shard_comparer, shards_of
+from em_pipeline.core.pairs import (
+    Pairs,
+    Positions,
+    Vectors,
+    cosines,
+    ends,
+    from_keys,
+    label_of,
+    touching,
+    where,
+)
+from em_pipeline.core.sharding import Columns, Held, Sliced, in_shards
 from em_pipeline.encoding.examples import seen_by_encoder
 from em_pipeline.records.serialized import Serialized
 from em_pipeline.records.terms import identifying_rarity
@@ -118,8 +127,8 @@ class Screening(Screen):
 
     def __init__(self, serialized: Serialized, pairs: pd.DataFrame, known: np.ndarray, decoys: Decoys | None) -> None:
         self.serialized, self.pairs, self.known = serialized, pairs, known
-        sources, terms = (serialized.source_numbers, len(serialized.compared)), serialized.terms
-        super().__init__(Outline(*sources, terms.word_counts, terms.record_count), pairs, decoys)
+        sources = serialized.source_numbers, len(serialized.compared)
+        super().__init__(Outline(*sources, serialized.segments.word_counts, serialized.record_count), pairs, decoys)
 
     @classmethod
     def of(
@@ -132,29 +141,22 @@ class Screening(Screen):
         """Which pairs are worth comparing in full."""
         return (log_odds >= mark) | ~np.isnan(self.known)
 
-    @cached_property
-    def _local_idf(self) -> Measure:
-        return local_idf(self.serialized.terms, self.columns[0], self.columns[1], self._similarity)
-
-    def evidence(self, rows: np.ndarray, comparer: Comparer, embeddings: Vectors | None = None) -> Evidence:
+    def evidence(self, rows: np.ndarray, embeddings: Vectors | None = None) -> Evidence:
         """With `embeddings`, also the details that only labels can make use of."""
-        details = embeddings is not None
-        pairs, known, terms = self.pairs[rows], self.known[rows], self.serialized.terms
-        screened = self.features
-        measures = [self._local_idf]
-        given = [known, *(column[rows] for column in self.columns)]
+        serialized, known, segments = self.serialized, self.known[rows], self.serialized.segments
+        left, right, *similarities = (column[rows] for column in self.columns)
+        given = {"left": left, "right": right, "known": known}
+        given |= local_idf(segments, [*self.columns[:2], self._similarity], left, right)
         if embeddings is not None:
-            measures.append(unshared_terms(terms))
-            cosine = cosines(embeddings, pairs)
-            given.append(np.where(~np.isnan(known) & seen_by_encoder(self.serialized, pairs), np.nan, cosine))
+            is_an_example = ~np.isnan(known) & seen_by_encoder(serialized, given)
+            given["cosine"] = np.where(is_an_example, np.nan, cosines(embeddings, given))
+        screened, compare = self.features, shard_comparer(serialized, details=embeddings is not None)
 
-        def compare(known: np.ndarray, left: Positions, right: Positions, *columns: np.ndarray) -> Columns:
-            features = {"left": left, "right": right, "known": known}
-            features |= screened(left, right, *columns[:3]) | comparer.compare(left, right, details)
-            for measure in measures:
-                features |= measure(left, right)
-            return features | {"cosine": columns[3]} if details else features
+        def screened_shard(some: slice) -> Columns:
+            pairs = left[some], right[some], *(column[some] for column in similarities)
+            return where(given, some) | screened(*pairs)
 
-        competition = Competition(*ends(pairs), self.serialized.source_numbers, len(self.serialized.compared))
-        held = Held(compare, given, "Comparing pairs", pairs_of_a_shard(terms.word_counts))
-        return Evidence(held, competition, comparer.identifying, comparer.meanings, known)
+        shards = [shards_of(serialized, left, right), Sliced(len(left), screened_shard)]
+        held = Held(lambda shard, features: features | compare(shard), shards, "Comparing pairs", segments.shard_size)
+        competition = Competition(*ends(given), serialized.source_numbers, len(serialized.compared))
+        return Evidence(held, competition, identifying_rarity(serialized.record_count), meanings_of(serialized), known)

@@ -5,15 +5,16 @@ which parts are equal, which costs next to nothing, and the other pairs that it 
 adapt to the same sample, since what the sieve leaves has too few plain non-matches.
 """
 
-from typing import Self
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel
 from scipy.special import expit, logit
 
-from em_pipeline.comparisons.comparer import Comparer
 from em_pipeline.core.pairs import Positions, touching
-from em_pipeline.core.sharding import Columns, in_shards
+from em_pipeline.core.sharding import Columns
+from em_pipeline.records.segment_rows import BLANK, ValueRows
 from em_pipeline.scoring.network import Network
 from em_pipeline.scoring.regression import fit_logistic
 from em_pipeline.scoring.screening import Screening
@@ -28,30 +29,30 @@ _COSINE_SCALE, _RARITY_SCALE, _EVIDENCE_SCALE = 4, 1 / 4, 1 / 10
 
 
 def _design(
-    comparer: Comparer,
-    screened: np.ndarray,
-    left: Positions,
-    right: Positions,
+    one: ValueRows,
+    other: ValueRows,
+    left: np.ndarray,
+    right: np.ndarray,
     words: np.ndarray,
     trigrams: np.ndarray,
     evidence: np.ndarray,
-) -> np.ndarray:
-    columns = [np.ones(len(left)), screened, _COSINE_SCALE * words, _COSINE_SCALE * trigrams]
-    columns.append(_EVIDENCE_SCALE * evidence)
-    for part in comparer.parts:
-        one, other = part.codes[left], part.codes[right]
-        filled = (part.lengths[one] > 0) & (part.lengths[other] > 0)
-        equal = filled & (one == other)
-        columns += [equal, _RARITY_SCALE * equal * part.rarity[one], filled & ~equal]
-    return np.array(columns, np.float32).T
+    screened: np.ndarray,
+) -> Columns:
+    ours, theirs = one.numbers[left], other.numbers[right]
+    filled = (ours != BLANK) & (theirs != BLANK)
+    equal = filled & (ours == theirs)
+    whole = np.ones(len(left)), screened, _COSINE_SCALE * words, _COSINE_SCALE * trigrams, _EVIDENCE_SCALE * evidence
+    by_part = equal, _RARITY_SCALE * one.rarity[left] * equal, filled & ~equal
+    return {"design": np.hstack([np.column_stack(whole), *by_part], dtype=np.float32)}
 
 
 def _unlikely(screening: Screening, screened: np.ndarray, passed: np.ndarray) -> Positions:
     return np.flatnonzero(passed & (screened < _NEVER_SIEVED) & np.isnan(screening.known))
 
 
-def _given(screening: Screening, screened: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
-    return [column[rows] for column in (screened, *screening.columns)]
+def _measured(work: Callable[..., Columns], screening: Screening, screened: np.ndarray, rows: np.ndarray) -> Columns:
+    segments, pairs = screening.serialized.segments, [column[rows] for column in (*screening.columns, screened)]
+    return segments.measured(work, segments.values, pairs, "Sieving pairs")
 
 
 class Sieve(BaseModel):
@@ -59,7 +60,7 @@ class Sieve(BaseModel):
 
     @classmethod
     def fit(
-        cls, screening: Screening, screened: np.ndarray, passed: np.ndarray, comparer: Comparer, likeness: Network
+        cls, screening: Screening, screened: np.ndarray, passed: np.ndarray, likeness: Network
     ) -> tuple[Self, np.ndarray]:
         """With the mask of the sample's records. `screened` are the screen's log-odds, and `passed` is its mask."""
         unlikely, count = _unlikely(screening, screened, passed), len(screening.serialized)
@@ -68,18 +69,18 @@ class Sieve(BaseModel):
         sample = np.random.default_rng(0).random(count) < _PAIRS_OF_THE_SAMPLE / (2 * passed.sum())
         examples = np.zeros(len(passed), bool)
         examples[unlikely] = touching(screening.pairs, sample)[unlikely]
-        verdicts = expit(screening.evidence(examples, comparer).likeness(likeness))
-        design = _design(comparer, *_given(screening, screened, examples))
+        verdicts = expit(screening.evidence(examples).likeness(likeness))
+        design = _measured(_design, screening, screened, examples)["design"]
         return cls(coefficients=fit_logistic(design, verdicts, _RIDGE).tolist()), sample
 
-    def passed(self, screening: Screening, screened: np.ndarray, passed: np.ndarray, comparer: Comparer) -> np.ndarray:
+    def passed(self, screening: Screening, screened: np.ndarray, passed: np.ndarray) -> np.ndarray:
         if not self.coefficients:
             return passed
         coefficients = np.array(self.coefficients, np.float32)
 
-        def judge(*pairs: np.ndarray) -> Columns:
-            return {"odds": _design(comparer, *pairs) @ coefficients}
+        def judge(*shard: Any) -> Columns:
+            return {"odds": _design(*shard)["design"] @ coefficients}
 
         unlikely, passed = _unlikely(screening, screened, passed), passed.copy()
-        passed[unlikely] = in_shards(judge, _given(screening, screened, unlikely), "Sieving pairs")["odds"] >= _DROPPED
+        passed[unlikely] = _measured(judge, screening, screened, unlikely)["odds"] >= _DROPPED
         return passed

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from em_pipeline.records.terms import Terms
+from em_pipeline.records.serialized import Serialized
 from em_pipeline.scoring.calibration import Calibration
 from em_pipeline.scoring.correction import Correction, fit_correction
 from em_pipeline.scoring.rounds import Round
@@ -29,7 +29,7 @@ class Teaching(BaseModel):
 
     @classmethod
     def fit(
-        cls, terms: Terms, latest: Round, features: list[str], log_odds: np.ndarray, answered: np.ndarray
+        cls, serialized: Serialized, latest: Round, features: list[str], log_odds: np.ndarray, answered: np.ndarray
     ) -> tuple[Self, np.ndarray]:
         """With every pair's new log-odds. `answered` is a mask of the labelled pairs that review asked about."""
         known, taught = latest.evidence.known, cls()
@@ -39,15 +39,15 @@ class Teaching(BaseModel):
             taught.share_of_trees = max(0, 1 - _FEWEST_ANSWERS / max(answered.sum(), 1))
         calibrated = corrected = log_odds
         if taught.share_of_trees < 1 and answered.any():
-            taught.calibration = Calibration.fit(terms, latest, features, log_odds, answered)
-            calibrated = taught.calibration.apply(terms, latest, log_odds)
+            taught.calibration = Calibration.fit(serialized, latest, features, log_odds, answered)
+            calibrated = taught.calibration.apply(serialized, latest, log_odds)
         if taught.share_of_trees:
-            taught.correction, corrected = fit_correction(terms, latest, log_odds)
+            taught.correction, corrected = fit_correction(serialized, latest, log_odds)
         return taught, taught._blended(calibrated, corrected)
 
-    def apply(self, terms: Terms, latest: Round, log_odds: np.ndarray) -> np.ndarray:
+    def apply(self, serialized: Serialized, latest: Round, log_odds: np.ndarray) -> np.ndarray:
         models = self.calibration, self.correction
-        return self._blended(*(model.apply(terms, latest, log_odds) if model else log_odds for model in models))
+        return self._blended(*(model.apply(serialized, latest, log_odds) if model else log_odds for model in models))
 
     def _blended(self, calibrated: np.ndarray, corrected: np.ndarray) -> np.ndarray:
         return (1 - self.share_of_trees) * calibrated + self.share_of_trees * corrected

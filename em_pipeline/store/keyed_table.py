@@ -12,7 +12,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from em_pipeline.core.pairs import Positions, distinct, ranges
+from em_pipeline.core.memory import mapped
+from em_pipeline.core.pairs import Positions, are_ascending, distinct, ranges
 from em_pipeline.store.files import first_to_merge
 
 KEY = "key"
@@ -26,13 +27,14 @@ class Segment(NamedTuple):
     rows: Rows
     is_dense: bool  # its keys are consecutive, so that a row is found without a search
     file: Path | None = None
+    content: pa.Buffer | None = None  # the file's
 
     @classmethod
     def of(cls, rows: Mapping[str, Any]) -> Self:
         keys = rows[KEY]
         if not (keys[:-1] <= keys[1:]).all():
-            return cls(taken(rows, _stable_order(keys)), is_dense=False)
-        return cls(dict(rows), is_dense=bool(len(keys)) and keys.itemsize <= 4 and bool((np.diff(keys) == 1).all()))
+            return cls(taken(rows, stable_order(keys)), is_dense=False)
+        return cls(dict(rows), is_dense=bool(len(keys)) and keys.itemsize <= 4 and _are_consecutive(keys))
 
     def spans(self, keys: np.ndarray) -> tuple[Positions, Positions]:
         """Where each key's rows start and end."""
@@ -41,6 +43,11 @@ class Segment(NamedTuple):
             places = keys.astype(np.int64) - int(known[0])
             return places, places + ((places >= 0) & (places < len(known)))
         return known.searchsorted(keys, "left"), known.searchsorted(keys, "right")
+
+
+def _are_consecutive(keys: np.ndarray) -> bool:
+    """For keys in order."""
+    return int(keys[-1]) - int(keys[0]) == len(keys) - 1 and are_ascending(keys)
 
 
 def _taken(column: Any, rows: Positions) -> Any:
@@ -57,17 +64,33 @@ def taken(rows: Mapping[str, Any], places: Positions) -> Rows:
     return {name: _taken(column, places) for name, column in rows.items()}
 
 
+def sliced(rows: Mapping[str, Any], some: slice) -> Rows:
+    """Text is copied, since a slice of it would bring all the rest along to a worker."""
+    return {
+        name: column[some] if isinstance(column, np.ndarray) else pa.concat_arrays([column[some]])
+        for name, column in rows.items()
+    }
+
+
 def concatenated(parts: Sequence[Rows]) -> Rows:
     return {name: _joined([part[name] for part in parts]) for name in parts[0]}
 
 
-def _stable_order(keys: np.ndarray) -> Positions:
+def drained(parts: Sequence[Rows]) -> Rows:
+    """As `concatenated`, but it empties the parts as it goes, and so never holds the rows twice."""
+    return {name: _joined([part.pop(name) for part in parts]) for name in list(parts[0])}
+
+
+def stable_order(keys: np.ndarray) -> Positions:
     if keys.dtype.itemsize > 4:
         return np.argsort(keys, kind="stable")
     # Each key above its row, in one integer: sorting those is several times quicker than sorting by a key.
-    packed = keys.astype(np.uint64) << np.uint64(32) | np.arange(len(keys), dtype=np.uint64)
+    packed = keys.astype(np.uint64)
+    packed <<= np.uint64(32)
+    packed |= np.arange(len(keys), dtype=np.uint32)
     packed.sort()
-    return packed.astype(np.uint32).astype(np.int64)
+    packed &= np.uint64(0xFFFFFFFF)
+    return packed.view(np.int64)
 
 
 class LazyColumns(Mapping[str, Any]):
@@ -113,11 +136,11 @@ class KeyedTable:
 
     def compacted(self) -> Self:
         """For a table that grows in memory, where each further segment would slow every search."""
-        mapped = [segment for segment in self._segments if segment.file]
-        if len(added := self._segments[len(mapped) :]) < 2:
+        saved = [segment for segment in self._segments if segment.file]
+        if len(added := self._segments[len(saved) :]) < 2:
             return self
         first = first_to_merge([max(len(segment.rows[KEY]), ALWAYS_MERGED) for segment in added])
-        return type(self)([*mapped, *added[:first], self._merged(added[first:])])
+        return type(self)([*saved, *added[:first], self._merged(added[first:])])
 
     def column(self, name: str) -> Any:
         """All of it, file after file."""
@@ -199,7 +222,7 @@ class KeyedTable:
         parts = []
         for segment, wanted in zip(self._segments, rows, strict=True):
             column = segment.rows[name]
-            if len(wanted) == len(column) and (wanted[:-1] < wanted[1:]).all():
+            if len(wanted) == len(column) and are_ascending(wanted):
                 parts.append(column)
             elif len(wanted):
                 parts.append(_taken(column, wanted))
@@ -226,12 +249,12 @@ def _write(segment: Segment, file: Path) -> None:
 
 
 def _mapped(file: Path) -> Segment:
-    with pa.memory_map(str(file)) as source:
-        batch = pa.ipc.open_file(source).get_batch(0)
+    content = mapped(file)
+    batch = pa.ipc.open_file(content).get_batch(0)
     rows = {}
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         if pa.types.is_fixed_size_list(column.type):
             rows[name] = column.values.to_numpy().reshape(-1, column.type.list_size)
         else:
             rows[name] = column if pa.types.is_large_string(column.type) else column.to_numpy()
-    return Segment(rows, DENSE in (batch.schema.metadata or {}), file)
+    return Segment(rows, DENSE in (batch.schema.metadata or {}), file, content)

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from em_pipeline.core.memory import release_files
 from em_pipeline.writing.tables import write_csv_header, write_csv_rows
 
 SLICE_ROWS = 100_000
@@ -43,6 +44,7 @@ def write_slices(table: Iterable[pd.DataFrame], folder: Path, name: str) -> None
             writing.result()
             writing = other_thread.submit(parquet.write_table, pa.Table.from_pandas(part, schema, False, nthreads=1))
             write_csv_rows(part, csv)
+            release_files()
         writing.result()
 
 

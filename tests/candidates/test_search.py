@@ -17,10 +17,10 @@ def linked():
 
 
 def test_lexical_search_within_its_budget_is_the_exact_top_k():
-    terms = serialized_of(linked()).terms
+    terms = (serialized := serialized_of(linked())).terms
     bags = [terms.words.vectors, terms.trigrams.vectors]
     dense = sum((bag @ bag.T).toarray() for bag in bags)
-    asked, found = LexicalIndex(bags, np.arange(150, 300), 20_000).nearest(bags, np.arange(150), 5)
+    asked, found = LexicalIndex(serialized, 20_000, common_from=1000).nearest(np.arange(150), 1, 5)
     expected = np.sort(dense[:150, 150:], axis=1)[:, -5:]
     np.testing.assert_allclose(np.sort(dense[asked, found].reshape(150, 5), axis=1), expected, atol=1e-5)
 
@@ -31,15 +31,15 @@ def common_words(count, seed):
     return [{f"c{column}": f"w{column}x{word}" for column, word in enumerate(row)} for row in words]
 
 
-def test_word_pairs_agree_with_listing_each_records_pairs(monkeypatch):
-    monkeypatch.setattr(word_pairs, "_ENTRIES_AT_ONCE", 300)
+def test_word_pairs_agree_with_listing_each_records_pairs():
     rows = common_words(500, 0) + [{"c0": "w0x0", "c1": "w1x0", "c2": f"rare{n}"} for n in range(20)]
     serialized = serialized_of(records_of(a=rows))
     holders = defaultdict(list)
     for record, text in enumerate(serialized.texts):
         for pair in combinations(sorted(text.split()), 2):
             holders[pair].append(record)
-    found = word_pairs.word_pairs(serialized.terms.words, np.ones(len(rows), bool), 2).tocsc()
+    holdings = word_pairs.word_pairs(serialized.segments.words[0], np.ones(len(rows), bool), 0, 2, record_bits=10)
+    found = word_pairs.shared_pairs(holdings, 10, len(rows))
     found = [sorted(records.tolist()) for records in np.split(found.indices, found.indptr[1:-1])]
     assert sorted(found) == sorted(records for records in holders.values() if 1 < len(records) <= 10)
 

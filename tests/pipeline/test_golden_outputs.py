@@ -83,3 +83,10 @@ def test_match_takes_golden_settings_and_returns_the_new_tables():
     assert (results.summary["entities"], len(results.possible_matches), results.best_matches) == (2, 0, None)
     with pytest.raises(PipelineError, match="together"):
         em_pipeline.match(people, golden={"togther": [["name", "note"]]})
+
+
+def test_columns_may_have_the_names_that_the_store_uses():
+    names = ["key", "source", "text", "columns", "cell.key"]
+    rows = pd.DataFrame({"id": ["1", "2"], **{name: [f"Ann {name}", f"Bob {name}"] for name in names}})
+    golden = em_pipeline.match(rows).golden
+    assert golden[names].equals(rows[names])

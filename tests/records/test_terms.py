@@ -12,7 +12,6 @@ from tests.library import people, records_of, serialized_of
 def test_the_vectors_agree_with_scikit_learn_in_blocks_of_any_size(monkeypatch, block):
     for module in (terms, sparse):
         monkeypatch.setattr(module, "ROWS_AT_ONCE", block)
-    monkeypatch.setattr(terms, "_RECORDS_OF_A_SEGMENT", 3 * block)
     rows = [{"name": person["name"], "town": person["town"]} for person in people(60)] + [{"name": ""}]
     serialized = serialized_of(records_of(a=rows))
     oracles = [

@@ -9,7 +9,6 @@ import pytest
 
 from em_pipeline import Project
 from em_pipeline.candidates.search import find_candidates
-from em_pipeline.comparisons.tallies import tallies
 from em_pipeline.config.writing import write_config
 from em_pipeline.encoding.encoder import embed
 from em_pipeline.engine.applying import apply_through, write_output
@@ -130,8 +129,8 @@ def test_increments_equal_resolving_everything_under_the_same_models(started, tm
         records, numbered = published.log.records, published[serialized_records]
         serialized = serialize_in(numbered.layout, records)
         pd.testing.assert_frame_equal(as_frame(found.serialized.columns), as_frame(serialized.columns))
-        for tally in tallies(serialized):
-            assert numbered.frequencies.holders(tally.kind, tally.terms).tolist() == tally.holders.tolist()
+        for tally in serialized.tallies():
+            assert numbered.frequencies.holders(tally.hashes).tolist() == tally.holders.tolist()
 
         # From the stored scores, all that follows is exact.
         stored = published[match_relation].rules

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from em_pipeline import Project
 from em_pipeline.candidates.search import similarities
-from em_pipeline.core.pairs import ends, keys_of
+from em_pipeline.core.pairs import keys_of
 from em_pipeline.engine.findings import findings_of
 from em_pipeline.engine.stages.matching import candidate_pairs, serialized_records
 from em_pipeline.entities.linking import link
@@ -225,6 +225,6 @@ def test_a_pair_without_rivals_is_explained_by_its_fields_alone(published):
     findings = findings_of(published)
     left, right = findings.scores[findings.scores["score"] < 0.5].nlargest(1, "score")[["left", "right"]].to_numpy()[0]
     pair = pd.DataFrame({"left": [left], "right": [right], "found": True})
-    pair = pair.assign(**similarities(findings.serialized.terms, *ends(pair)))
+    pair = pair.assign(**similarities(findings.serialized, pair))
     (alone,) = score_pairs(findings.scorer, findings.serialized, None, pair, findings.labels[:0])["score"]
     assert score_terms(findings, left, right, alone)[-1].value == pytest.approx(0, abs=1e-3)

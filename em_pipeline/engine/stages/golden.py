@@ -22,7 +22,7 @@ def _settings(run: Run) -> GoldenSettings:
     format=FORMATS["golden_records"],
     inputs=[records, serialized_records, entities],
     depends_on=lambda run: _settings(run).model_dump(mode="json"),
-    version="6",
+    version="7",
     rules=[ONE_ROW_AN_ENTITY],
 )
 def golden_records(run: Run) -> Result[Golden]:

@@ -12,6 +12,7 @@ from em_pipeline.encoding.encoder import Encoder
 from em_pipeline.engine.fit import delta, model_key, schema_key
 from em_pipeline.engine.goals import for_goals
 from em_pipeline.engine.naming import check_names
+from em_pipeline.engine.room import require_room_to_match
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Result, stage, table_facts
 from em_pipeline.engine.stages.graph_model import graph_model
@@ -20,19 +21,21 @@ from em_pipeline.engine.state import FORMATS, by_number, proposal
 from em_pipeline.quality import computed
 from em_pipeline.quality.checks import FINITE, RECALL, check_candidate_recall, check_embeddings
 from em_pipeline.records.inference import infer_schema
+from em_pipeline.records.serialized import Serialized
 from em_pipeline.resolving.excerpt import Excerpt
 from em_pipeline.resolving.methods import method_of
-from em_pipeline.resolving.numbered import NumberedRecords
+from em_pipeline.resolving.numbered import Arrivals, NumberedRecords
 from em_pipeline.resolving.pair_table import PairTable, records_of
 from em_pipeline.resolving.rescoring import Scores
 from em_pipeline.resolving.searching import Candidates, Embeddings
 from em_pipeline.resolving.vectors import ExcerptVectors, RecordVectors, encoded, first_of_each_source
 from em_pipeline.scoring.prior import SHIPPED
 from em_pipeline.store.files import content_digest
+from em_pipeline.store.keyed_table import Rows
 from em_pipeline.thresholds.goals import GOAL_MEASURED, Goal, check_goal
 from em_pipeline.thresholds.tuning import Threshold
 
-matching_stage = partial(stage, group="matching", incremental=True, version="4")
+matching_stage = partial(stage, group="matching", incremental=True, version="5")
 
 
 def everything(run: Run) -> Excerpt:
@@ -47,6 +50,17 @@ def all_scores(run: Run) -> pd.DataFrame:
     return everything(run).pairs_here(run[pair_scores].every(run[serialized_records]))
 
 
+def _read_anew(run: Run) -> tuple[Rows, Serialized]:
+    """All the records, as they were given and as they are compared."""
+    current, settings = run[records].records, run.project.settings
+    require_room_to_match(run.project, current)
+    run[records].forget_records()
+    release_memory()
+    serialized = method_of(settings).serialize(current, infer_schema(current, settings))
+    release_memory()
+    return Arrivals.of(current, serialized).given, serialized
+
+
 @matching_stage(
     kinds={"pandas"},
     format=FORMATS["serialized_records"],
@@ -56,12 +70,8 @@ def all_scores(run: Run) -> pd.DataFrame:
 )
 def serialized_records(run: Run) -> Result[NumberedRecords]:
     """One row a record, in the form that is compared: its columns aligned between sources, its values normalized."""
-    if run.builds_on(serialized_records):
-        numbered = run.once(proposal).records
-    else:
-        current, settings = run[records].records, run.project.settings
-        numbered = NumberedRecords.of(current, method_of(settings).serialize(current, infer_schema(current, settings)))
-        run[records].forget_records()
+    is_update = run.builds_on(serialized_records)
+    numbered = run.once(proposal).records if is_update else NumberedRecords.of(*_read_anew(run))
     fields = numbered.layout.fields.fields
     facts = {
         "rows": numbered.live_count,
@@ -141,7 +151,7 @@ def candidate_pairs(run: Run) -> Result[Candidates]:
 @matching_stage(
     kinds={"python"},
     format=FORMATS["pair_scores"],
-    version=f"3-{content_digest(SHIPPED)}",
+    version=f"4-{content_digest(SHIPPED)}",
     inputs=[serialized_records, fine_tuned_model, embeddings, candidate_pairs, labels],
     depends_on=model_key,
     rules=[computed.SCORES_FINITE],
@@ -152,6 +162,7 @@ def pair_scores(run: Run) -> Result[Scores]:
     if is_fitted := not run.builds_on(pair_scores):
         candidates = everything(run).pairs_here(run[candidate_pairs].pairs.every(run[serialized_records]))
         run.forget(candidate_pairs)
+        release_memory()
         fit = method_of(run.project.settings).fit_scorer
         scorer, scored = fit(everything(run).serialized, all_vectors(run), candidates, all_labels(run))
         everything(run).serialized.forget_terms()

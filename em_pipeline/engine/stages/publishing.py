@@ -7,8 +7,9 @@ import pyarrow.parquet as pq
 
 from em_pipeline.config.secrets import SQLITE
 from em_pipeline.core.errors import PipelineError
+from em_pipeline.core.memory import release_memory
 from em_pipeline.core.rules import require
-from em_pipeline.core.sharding import CORES
+from em_pipeline.core.threads import CORES
 from em_pipeline.engine.accounting import next_account, repeats_old_news
 from em_pipeline.engine.committing import commit, has_new_results, has_unwritten_results, is_new, next_manifest
 from em_pipeline.engine.output_tables import OPTIONAL_TABLES, expected_rows, output_tables
@@ -123,6 +124,7 @@ def _has_the_tables(run: Run) -> bool:
 
 
 def _write_tables(run: Run, manifest: Manifest, folder: Path) -> None:
+    release_memory()
     with ThreadPoolExecutor(min(CORES, TABLES_AT_ONCE)) as pool:
         for writing in [pool.submit(write_slices, table, folder, name) for name, table in output_tables(run, manifest)]:
             writing.result()

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow.compute as pc
 
+from em_pipeline.core.memory import release_files
 from em_pipeline.engine.accuracy import accuracy_facts, measured_accuracy
 from em_pipeline.engine.findings import findings_of
 from em_pipeline.engine.formats import stored
@@ -77,6 +78,7 @@ def _details(run: Run, details: Details) -> str:
     positions = dict(zip(details.shown.tolist(), map(findings.position, keys), strict=True))
 
     def has_value(part: int) -> np.ndarray:
+        release_files()
         return pc.binary_length(numbered.compared.column(f"value{part}")).to_numpy() > 0
 
     together = [group["columns"] for group in run.entry(golden_records).facts["together"]]

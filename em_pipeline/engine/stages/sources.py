@@ -12,6 +12,7 @@ from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.rules import Check, listed, require
 from em_pipeline.engine.formats import FRAME
 from em_pipeline.engine.project import ProjectFolder
+from em_pipeline.engine.room import require_room_to_read
 from em_pipeline.engine.run import Run
 from em_pipeline.engine.stage import Result, Stage, table_facts
 from em_pipeline.quality.checks import TABLE_RULES, check_table
@@ -124,7 +125,8 @@ def _read(name: str, run: Run) -> tuple[pd.DataFrame, str]:
         return read_sql(run.project.url(source.url, f"sources.{name}.url"), source.table, source.query), name
     if source.asset:
         return run.handed[f"raw/{name}"].table(source.asset), source.asset
-    tables = {path: read_table(path, source.encoding, source.sheet) for path in _files(name, run)}
+    require_room_to_read(run.project, files := _files(name, run))
+    tables = {path: read_table(path, source.encoding, source.sheet) for path in files}
     (first, table), *others = tables.items()
     for path, other in others:
         if table.columns.intersection(other.columns).empty:  # then a record may be standing in for a header
