@@ -116,4 +116,4 @@ def catch_up(context: dg.AssetExecutionContext, run: Run, prefix: Sequence[str])
 
 
 def _waiting(run: Run) -> set[str]:
-    return {partition.key for partition, state in run.project.partitions() if state == "waiting"}
+    return {partition.key for partition, state in run.project.recent_partitions() if state == "waiting"}

@@ -6,6 +6,9 @@ import dagster as dg
 
 from em_pipeline.assets.names import INCREMENTS, prefixed
 from em_pipeline.engine.project import ProjectFolder
+from em_pipeline.store.ledger_entries import is_named_as_a_batch
+
+MOST_DELETED_AT_ONCE = 200  # each takes a transaction, and a sensor's tick may last only a minute
 
 
 def partitions_definition(prefix: Sequence[str]) -> dg.DynamicPartitionsDefinition:
@@ -14,13 +17,16 @@ def partitions_definition(prefix: Sequence[str]) -> dg.DynamicPartitionsDefiniti
 
 def register_partitions(instance: dg.DagsterInstance, project: ProjectFolder, prefix: Sequence[str]) -> None:
     """Dagster keeps keys in the order in which they are added, so a range of them is a stretch of the ledger."""
-    name, keys = prefixed(INCREMENTS, prefix), [partition.key for partition in project.ledger.read()]
+    name, keys = prefixed(INCREMENTS, prefix), project.ledger.entries.column("key")
     if not keys or keys == instance.get_dynamic_partitions(name):  # in a bucket, the lock costs requests
         return
     with project.ledger.lock():
-        keys = [partition.key for partition in project.ledger.read()]
+        keys, registered = project.ledger.entries.column("key"), instance.get_dynamic_partitions(name)
         arrived = set(keys)
-        known = [key for key in instance.get_dynamic_partitions(name) if key in arrived]
+        retired = [key for key in registered if key not in arrived and is_named_as_a_batch(key)]
+        for key in retired[:MOST_DELETED_AT_ONCE]:  # its events are kept
+            instance.delete_dynamic_partition(name, key)
+        known = [key for key in registered if key in arrived]
         in_order = next((place for place, key in enumerate(known) if key != keys[place]), len(known))
         for key in known[in_order:]:  # someone has added or deleted a key by hand. Its events are kept
             instance.delete_dynamic_partition(name, key)

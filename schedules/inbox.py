@@ -59,7 +59,7 @@ def inbox_sensor(project: ProjectFolder, prefix: Sequence[str]) -> dg.SensorDefi
 def _notes_on_files(project: ProjectFolder) -> list[str]:
     """Says why a file that someone has put in the inbox, or that has left it, is not in the results."""
     unfinished, strays = uncollected(project)
-    refused = [partition.key for partition, state in project.partitions() if state == "refused"]
+    refused = [partition.key for partition, state in project.recent_partitions() if state == "refused"]
     folders = listed([f"{source}/" for source in project.config.sources])
     notes = [
         (strays, f"Ignoring {listed(strays)}: a file must be in its source's folder ({folders})."),
@@ -73,7 +73,7 @@ def _next_run(
     project: ProjectFolder, instance: dg.DagsterInstance, prefix: Sequence[str]
 ) -> dg.RunRequest | dg.SkipReason:
     collect(project)
-    states = project.partitions()
+    states = project.recent_partitions()
     register_partitions(instance, project, prefix)
     if project.store.manifest() is None:
         return dg.SkipReason("The project has no results yet. Partitions wait for its first run.")
@@ -83,7 +83,8 @@ def _next_run(
         return dg.SkipReason("A run is under way.")
 
     failures = list(takewhile(_has_failed, instance.get_run_records(ours, limit=MAX_DOUBLINGS + 1)))
-    keys = [partition.key for partition, state in project.partitions()[: len(states)] if state == "waiting"]
+    registered = {partition.key for partition, _ in states}
+    keys = [old.key for old, state in project.recent_partitions() if state == "waiting" and old.key in registered]
     if failures and not keys:  # it failed after its last commit, so the database or the lineage may be behind
         keys = [partition.key for partition, state in states if state == "applied"][-1:]
     if not keys:

@@ -66,7 +66,7 @@ def _apply_file(project: "Project", file: Path, source: str | None, replace: str
 def backfill(project: "Project", first: str | None, last: str | None, accept: bool) -> ApplySummary:
     published = project.published()
     collect(project)
-    keys = [partition.key for partition in project.ledger.read()]
+    keys = project.ledger.entries.column("key")
     start = keys.index(project.ledger.find(first).key) if first else 0
     end = keys.index(project.ledger.find(last).key) if last else len(keys) - 1
     if not keys:
@@ -83,12 +83,12 @@ def waiting(project: "Project") -> list[str]:
     project.ledger.take_in_writes()
     if project.config.inbox.enabled and (project.config.inbox.path or inbox_folder(project).is_dir()):
         collect(project)
-    return [partition.key for partition, state in project.partitions() if state == "waiting"]
+    return [partition.key for partition, state in project.recent_partitions() if state == "waiting"]
 
 
 def apply_waiting(project: "Project", keys: list[str]) -> None:
     """Applies those of these partitions that still wait. One that is refused is left for `status` to show."""
-    if left := [old.key for old, state in project.partitions() if state == "waiting" and old.key in keys]:
+    if left := [old.key for old, state in project.recent_partitions() if state == "waiting" and old.key in keys]:
         try:
             _execute(project, left[-1], left[-1], accept=False)  # which first applies the earlier ones
         except PipelineError:

@@ -55,7 +55,7 @@ class Project(ProjectFolder):
         result = execute(self, NIGHTLY_JOB, {ACCEPT_TAG: "true"} if accept else {})
         increments.apply_waiting(self, waiting)  # the job has tried them first, but one may need its results
 
-        tried = [(partition, state) for partition, state in self.partitions() if partition.key in waiting]
+        tried = self.partitions(waiting)
         applied = [partition.key for partition, state in tried if state == "applied"]
         last = {check.asset_check_key: check for check in result.get_asset_check_evaluations() if not check.partition}
         warnings = [check.description or "" for check in last.values() if not check.passed]

@@ -76,8 +76,9 @@ def show_partitions(project: "Project") -> None:
     """The part of `status` about partitions."""
     from em_pipeline.increments.inbox import uncollected
 
-    states, (files, strays) = project.partitions(), uncollected(project)
+    states, (files, strays) = project.recent_partitions(), uncollected(project)
     count = Counter(state for _, state in states)
+    count["applied"] += project.ledger.entries.count_earlier()
     waiting = count["waiting"] + len(files)
     click.echo(f"Partitions: {count['applied']:,} applied, {waiting:,} waiting, {count['refused']:,} refused")
     for place, (partition, state) in enumerate(states, start=-len(states)):

@@ -25,7 +25,7 @@ from em_pipeline.engine.stages.reporting import report
 from em_pipeline.engine.stages.sources import raw_tables
 from em_pipeline.quality.guards import HOW_TO_ACCEPT, HOW_TO_ACCEPT_A_PARTITION, RESULT_GUARDS
 from em_pipeline.records.log import RecordLog
-from em_pipeline.store.partitions import Partition
+from em_pipeline.store.ledger_entries import Partition
 
 ORIGIN = "partition "  # with its key, what a generation and changes.csv name as their cause
 log = logging.getLogger(__name__)
@@ -48,18 +48,19 @@ def apply_through(run: Run, keys: Collection[str]) -> Iterator[Applied]:
     published = run.project.published()
     if changed := set(run.config.sources) ^ set(published.manifest.log.snapshots):
         raise PipelineError(f"pipeline.yaml has gained or lost the source {min(changed)}. Use `em-pipeline run` first.")
-    ledger.reopen(list(keys))
+    ledger.reopen(keys)
     if ledger.journal.is_half_cut:
         ledger.take_in_writes()
     _scrub_arrivals(run)
     states = ledger.states(published.manifest.log)
-    last = max((place for place, (partition, _) in enumerate(states) if partition.key in keys), default=-1)
-    earlier: list[Partition] = []
+    last = max((partition.number for partition in ledger.entries.having("key", keys)), default=0)
     waiting = {partition.key: partition for partition, state in states if state == "waiting"}
-    for partition, _ in states[: last + 1]:
+    in_this_run = {*keys, *waiting}  # Dagster is still to be told of these
+    for partition in (partition for partition, _ in states if partition.number <= last):
         if waiting.pop(partition.key, None):
+            ledger.shorten(run.project.published().manifest.log, sparing=in_this_run)
             try:
-                for applied in _apply(run, partition, waiting.values(), earlier):
+                for applied in _apply(run, partition, waiting.values()):
                     waiting.pop(applied.partition.key, None)
                     yield applied
             except RefusedError as error:
@@ -68,7 +69,6 @@ def apply_through(run: Run, keys: Collection[str]) -> Iterator[Applied]:
                     log.warning("Refused %s: %s", partition.key, error)
             finally:
                 run.restart()
-        earlier.append(partition)
     ledger.forget_promises(run.project.published().manifest.log)
 
 
@@ -119,7 +119,7 @@ def rows_of(run: Run, partition: Partition, accept: bool) -> Rows:
         raise RefusedError(str(error)) from None
 
 
-def _apply(run: Run, partition: Partition, later: Iterable[Partition], earlier: list[Partition]) -> list[Applied]:
+def _apply(run: Run, partition: Partition, later: Iterable[Partition]) -> list[Applied]:
     run.restart()
     assert run.before
     log.info("Applying %s", partition.key)
@@ -132,11 +132,12 @@ def _apply(run: Run, partition: Partition, later: Iterable[Partition], earlier: 
                 together.append((other, rows_of(run, other, run.accept)))
     for raw in raw_tables(run.project):
         run.resume(raw)
-    amended = run.before.log
+    ledger = run.project.ledger
+    amended = run.before.log.with_receipts(ledger.receipts(run.before.manifest.log))
     for one, rows in together:
         for warning in rows.warnings:
             log.warning("Warning: %s", warning)
-        amended = _with_places_held(amended, one, earlier, rows)
+        amended = _with_places_held(amended, one, ledger.entries.recent(), rows)
         amended = amended.with_partition(one.source, one.key, rows.table, rows.deleted, one.content)
     run.amend(records, Result(amended, log_facts(amended, run.before)))
     entry = run.entry(records)
@@ -159,11 +160,10 @@ def _counts(run: Run, source: str) -> dict[str, int]:
     return {"added": len(arrived) - replaced, "replaced": replaced, "deleted": len(gone) - replaced}
 
 
-def _with_places_held(before: RecordLog, partition: Partition, earlier: list[Partition], rows: Rows) -> RecordLog:
-    """An empty segment for each refused partition, so that later ones still win over it once it has been mended."""
-    placed = {segment.partition for segment in before.index.segments}
-    for old in earlier:
-        if old.source == partition.source and old.key not in placed:
+def _with_places_held(before: RecordLog, partition: Partition, recent: list[Partition], rows: Rows) -> RecordLog:
+    """A sequence for each refused partition, so that later ones still win over it once it has been mended."""
+    for old in recent:
+        if old.source == partition.source and old.number < partition.number and old.key not in before.index.receipts:
             before = before.with_partition(old.source, old.key, rows.table[:0], rows.deleted[:0])
     return before
 

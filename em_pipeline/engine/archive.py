@@ -20,7 +20,7 @@ from em_pipeline.store.log import Log
 
 def read_for(project: ProjectFolder, source: str, path: Path) -> pd.DataFrame:
     settings = project.config.sources[source]
-    is_streamed = any(old.offsets and project.ledger.path(old) == path for old in project.ledger.read())
+    is_streamed = any(old.offsets for old in project.ledger.kept_in(path))
     return read_table(path, "utf-8" if is_streamed else settings.encoding, settings.sheet)
 
 

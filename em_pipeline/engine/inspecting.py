@@ -7,6 +7,7 @@ from typing import Any
 from em_pipeline.core.rules import Check, Rule
 from em_pipeline.engine.applying import RefusedError, rows_of
 from em_pipeline.engine.run import Run
+from em_pipeline.store.ledger_entries import is_named_as_a_batch
 from em_pipeline.store.partitions import Partition, State
 
 ROWS_VALID = Rule(
@@ -30,8 +31,11 @@ class Inspection:
 def inspect(run: Run, keys: Collection[str]) -> dict[str, Inspection]:
     """In order of arrival, and then the keys that no file has."""
     wanted = set(keys)
-    found = {old.key: _inspect(run, old, state) for old, state in run.project.partitions() if old.key in wanted}
+    found = {old.key: _inspect(run, old, state) for old, state in run.project.partitions(wanted)}
     for key in sorted(wanted - found.keys()):
+        if is_named_as_a_batch(key):  # retired since the run was asked for
+            found[key] = Inspection("applied", {}, ROWS_VALID.outcome(), ACCEPTED.outcome())
+            continue
         problem = f"No file has arrived as the partition {key}. Put one in inbox/<source>/, or delete the key."
         found[key] = Inspection(None, {}, ROWS_VALID.outcome(problem), ACCEPTED.outcome(problem))
     return found

@@ -2,6 +2,7 @@
 
 import glob
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 import pandas as pd
@@ -121,11 +122,19 @@ class ProjectFolder:
     def log(self, index: LogIndex) -> RecordLog:
         return RecordLog(self.store.data, index)
 
-    def partitions(self) -> list[tuple[Partition, State]]:
-        """In order of arrival."""
+    def partitions(self, keys: Collection[str] | None = None) -> list[tuple[Partition, State]]:
+        """All of them, or those with these keys, in order of arrival."""
+        log = self._published_log()
+        return self.ledger.states(log, self.ledger.read() if keys is None else self.ledger.entries.having("key", keys))
+
+    def recent_partitions(self) -> list[tuple[Partition, State]]:
+        """Every one that is not applied, and the newest of the others."""
+        return self.ledger.states(self._published_log())
+
+    def _published_log(self) -> LogIndex:
         self.storage.follow()
         manifest = self.store.manifest()
-        return self.ledger.states(manifest.log if manifest else LogIndex())
+        return manifest.log if manifest else LogIndex()
 
     def snapshot(self, source: str) -> Snapshot:
         """What the source's table was like when it was last published."""

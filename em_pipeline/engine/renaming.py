@@ -35,6 +35,7 @@ def rename_source(project: ProjectFolder, old: str, new: str) -> None:
         keep_only(project.cache.folder, [])  # its models know the source by name
         _rename_in_store(project, old, new)
         project.ledger.rename_source(old, new)
+        project.ledger.shorten(project.published().manifest.log)
         project.answers.rename_source(old, new)
         project.audits.rename_source(old, new)
         if (inbox := project.folder / "inbox" / old).is_dir():

@@ -21,7 +21,7 @@ from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.increments.messages import line_of, sorted_out
 from em_pipeline.increments.topics import BEGINNING, Part, Position, Topics, positions_after
 from em_pipeline.store.files import is_locked, locked
-from em_pipeline.store.partitions import Partition
+from em_pipeline.store.ledger_entries import Partition
 
 if TYPE_CHECKING:
     from confluent_kafka import Consumer, Message

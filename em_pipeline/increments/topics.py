@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from em_pipeline.core.errors import PipelineError
-from em_pipeline.store.partitions import Partition
+from em_pipeline.store.ledger_entries import Partition
 
 if TYPE_CHECKING:
     from confluent_kafka import Consumer, Message

@@ -11,7 +11,7 @@ NICENESS = 5  # requests come first
 
 
 def publish(project: Project) -> None:
-    states = project.partitions()
+    states = project.recent_partitions()
     if waiting := [partition.key for partition, state in states if state == "waiting"]:
         apply_waiting(project, waiting)
     elif applied := [partition.key for partition, state in states if state == "applied"]:

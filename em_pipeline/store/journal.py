@@ -9,6 +9,7 @@ Any process may cut the journal, so what a killed service has left needs no serv
 """
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
@@ -26,6 +27,7 @@ from em_pipeline.store.storage import Storage
 SERVING = "serve"
 Model = TypeVar("Model", bound=BaseModel)
 BATCH_PREFIX = "service-"
+BATCH_NAME = re.compile(BATCH_PREFIX + r"\d{8}-\d{6}-\d{6}")
 
 
 class Write(NamedTuple):

@@ -1,21 +1,21 @@
 """The record log: (source, id, sequence, origin, row or tombstone), where the highest sequence is the current record.
 
-It is kept as segments: one for each partition, and one for each source's own table. A source's segment holds only the
-source's last word on each id, since no correction can bring back an earlier one. A row keeps its sequence while the
-source leaves it alone, so a source that stands still never undoes a partition. Partitions' segments come to share
-files, in which their sequences tell them apart, so that a source has only a few files however many partitions it had.
+It is kept as segments, a file each. One is for each source's own table, and holds only the source's last word on each
+id, since no correction can bring back an earlier one. A row keeps its sequence while the source leaves it alone, so a
+source that stands still never undoes a partition. A partition's segment is soon merged with others, in which its
+sequence tells its rows apart, so that a source has only a few segments however many partitions it had.
 A log is a value: each change returns a new one, which counts only once a generation names it.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from em_pipeline.reading.identity import copy_order, renamed_columns, same_rows
 from em_pipeline.reading.values import TEXT
@@ -42,16 +42,24 @@ class Snapshot(BaseModel):
 
 class Segment(BaseModel, frozen=True):
     source: str
-    partition: str | None  # the origin: None for the source's own table
-    sequence: int
+    partition: str | None  # the last that was written to it, or None for the source's own table
+    sequence: int  # of that writing
     file: str
     rows: int
-    content: str | None = None  # names the file that a partition was applied from
+
+
+class Receipt(BaseModel, frozen=True):
+    """Says that a partition is in the log, and where."""
+
+    sequence: int
+    content: str | None  # names the file that it was applied from. None if only its place is held
+    entries: str  # names what came of that
 
 
 class LogIndex(BaseModel, frozen=True):
     snapshots: dict[str, Snapshot] = {}
     segments: list[Segment] = []
+    receipts: dict[str, Receipt] = {}  # by key, for the ledger's recent partitions. The ledger has the others'
     next_sequence: int = 1
     erased: dict[str, list[Erased]] = {}  # by source
     former_names: list[str] = []  # of sources that were renamed or removed
@@ -59,6 +67,21 @@ class LogIndex(BaseModel, frozen=True):
     @property
     def files(self) -> set[str]:
         return {segment.file for segment in self.segments}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_a_segment_a_file(cls, fields: Any) -> Any:
+        """Older versions listed a segment for each partition, and no receipts."""
+        if not isinstance(fields, dict) or "receipts" in fields:
+            return fields
+        segments: dict[tuple[str, str, bool], dict[str, Any]] = {}
+        receipts = {}
+        for old in fields.get("segments", []):
+            file = old["source"], old["file"], old["partition"] is None
+            segments[file] = old | {"rows": old["rows"] + segments.get(file, {"rows": 0})["rows"]}
+            if key := old["partition"]:
+                receipts[key] = Receipt(sequence=old["sequence"], content=old.get("content"), entries=old["file"])
+        return fields | {"segments": list(segments.values()), "receipts": receipts}
 
 
 class Log:
@@ -76,12 +99,14 @@ class Log:
         return _rows(live).reindex(columns=self.index.snapshots[source].attributes).fillna("").astype("str")
 
     def marks(self, source: str, ids: pd.Index) -> pd.DataFrame:
-        """The `sequence` and `deleted` of each of these ids that the source has ever had."""
-        return self._latest(source, ids, MARKS)
+        """For each of these ids that the source has ever had: whether it is `deleted`, and the `sequence` of the
+        segment that has the last word on it."""
+        parts = [self._read(old.file, MARKS, ids).assign(segment=old.sequence) for old in self._segments_of(source)]
+        return _last_entries(parts)[["segment", "deleted"]].rename(columns={"segment": "sequence"})
 
     def ids_ever(self, source: str) -> pa.ChunkedArray:
         """With repeats, and with those of deleted records."""
-        columns = [self.data.read(file, ["id"])["id"].cast(TEXT) for file in _files(self._segments_of(source))]
+        columns = [self.data.read(old.file, ["id"])["id"].cast(TEXT) for old in self._segments_of(source)]
         return pa.chunked_array([chunk for column in columns for chunk in column.chunks], TEXT)
 
     @cached_property
@@ -91,31 +116,36 @@ class Log:
 
     def ids_written_since(self, before: "Log", source: str) -> pd.Index:
         """Of the source's records, those that may differ between the two logs."""
-        now, then = ({_identity(old): old for old in log._segments_of(source)} for log in (self, before))
-        differing = [(now | then)[identity] for identity in now.keys() ^ then.keys()]
-        ids = [self._entries_of(segment, MARKS).index for segment in differing]
-        return pd.Index([], dtype="str").append(ids).unique()
+        written = [new.sequence for key, new in self.index.receipts.items() if new != before.index.receipts.get(key)]
+        erased = set(self.index.erased.get(source, [])) - set(before.index.erased.get(source, []))
+        now, then = ({(old.file, old.partition is None) for old in log._segments_of(source)} for log in (self, before))
+        ids = []
+        for file, is_own in sorted(now ^ then):
+            entries = self._read(file, MARKS)
+            ids.append(entries.index if is_own else entries.index[entries["sequence"].isin(written)])
+        return pd.Index([record.id for record in erased], dtype="str").append(ids).unique()
 
     def own_rows(self, source: str) -> pd.DataFrame:
         """The source's table as it was last read."""
         own = self.segment(source, None)
         assert own
-        entries = self._entries_of(own)
+        entries = self._read(own.file)
         return _rows(entries[~entries["deleted"]])
 
     def known_rows(self, source: str) -> pd.DataFrame:
         """The source's own rows and then its partitions', current or not, in the columns of its last table."""
         own = self.own_rows(source)
-        parts = [own, *(_rows(self._read(file)) for file in _files(self._partitions_of(source)))]
+        parts = [own, *(_rows(self._read(old.file)) for old in self._partitions_of(source))]
         rows = pd.concat(part.iloc[copy_order(part.index)] for part in parts)[own.columns].fillna("").astype("str")
         return rows[~rows.assign(**{"": rows.index}).duplicated()] if len(parts) > 1 else rows
 
-    def still_stands(self, segment: Segment) -> bool:
-        """Whether the segment has the last word on each of its ids."""
-        if segment.source not in self.index.snapshots:
+    def still_stands(self, source: str, receipt: Receipt) -> bool:
+        """Whether the partition has the last word on each of its ids."""
+        if source not in self.index.snapshots:
             return False
-        latest = self.marks(segment.source, self._entries_of(segment, MARKS).index)
-        return bool((latest["sequence"] == segment.sequence).all())
+        parts = [self._read(old.file, MARKS) for old in self._partitions_of(source)]
+        ids = pd.Index([], dtype="str").append([part.index[part["sequence"] == receipt.sequence] for part in parts])
+        return bool((self._latest(source, ids, MARKS)["sequence"] == receipt.sequence).all())
 
     def with_snapshot(self, source: str, rows: pd.DataFrame, snapshot: Snapshot) -> Self:
         """Takes in a source's table, indexed by id. Only its differences from its previous one get a new sequence."""
@@ -123,9 +153,9 @@ class Log:
         entries = _entries(rows.sort_index(), sequence, deleted=False)
         if previous := self.segment(source, None):
             renamed = renamed_columns(self.own_rows(source), rows, by_id=True)
-            for file in _files(self._partitions_of(source)) if renamed else []:  # partitions follow the columns
-                log = log._with_files_replaced(source, [file], _renamed(self._read(file), renamed))
-            old = _renamed(self._entries_of(previous), renamed)
+            for segment in self._partitions_of(source) if renamed else []:  # partitions follow the columns
+                log = log._with_rewritten(segment, _renamed(self._read(segment.file), renamed))
+            old = _renamed(self._read(previous.file), renamed)
             live = old[~old["deleted"]]
             # A column that was added or dropped is no news about a record.
             shared = [column for column in entries.columns if column.startswith(ROW) and column in old.columns]
@@ -134,7 +164,7 @@ class Log:
             if len(gone):
                 gone = gone.assign(sequence=gone["sequence"].where(gone["deleted"], sequence), deleted=True)
                 entries = pd.concat([entries, gone])
-        log = log._with_segment(source, None, sequence, entries)
+        log = log._with_segment(source, None, sequence, entries, replacing=[previous] if previous else [])
         return log._with(snapshots=log.index.snapshots | {source: snapshot})
 
     def with_partition(
@@ -142,11 +172,18 @@ class Log:
     ) -> Self:
         """Takes in a partition's rows, indexed by distinct ids. A known partition is corrected, at its old sequence."""
         log, sequence = self, self.index.next_sequence
-        if previous := self.segment(source, partition):
-            sequence, shared = previous.sequence, self._read(previous.file)
-            log = log._with_files_replaced(source, [previous.file], shared[shared["sequence"] != sequence])
-        log = log._with_segment(source, partition, sequence, _entries(rows, sequence, deleted), content)
-        return log._compacted(source)
+        if previous := self.index.receipts.get(partition):
+            sequence = previous.sequence
+            for segment in self._partitions_of(source):
+                if (others := self._read(segment.file, MARKS)["sequence"].to_numpy() != sequence).all():
+                    continue
+                log = log._with_rewritten(segment, self._read(segment.file)[others])
+        log = log._with_segment(source, partition, sequence, _entries(rows, sequence, deleted), replacing=[])
+        receipt = Receipt(sequence=sequence, content=content, entries=log.index.segments[-1].file)
+        return log.with_receipts(log.index.receipts | {partition: receipt})._compacted(source)
+
+    def with_receipts(self, receipts: Mapping[str, Receipt]) -> Self:
+        return self._with(receipts=dict(receipts))
 
     def with_sources(self, sources: list[str]) -> Self:
         """Leaves out every other source. One that has partitions keeps its segments, in case it comes back."""
@@ -162,20 +199,20 @@ class Log:
         """Every entry of these records becomes a tombstone without values."""
         known = dict.fromkeys([*self.index.erased.get(source, []), *erased])
         log = self._with(erased=self.index.erased | {source: list(known)})
-        for file in _files(self._segments_of(source)):
-            entries = self._read(file)
+        for segment in self._segments_of(source):
+            entries = self._read(segment.file)
             if (held := entries.index.isin([record.id for record in erased])).any():
                 kept, gone = entries[~held], entries.loc[held, ["sequence"]].assign(deleted=True)
-                log = log._with_files_replaced(source, [file], pd.concat([kept, gone]))
+                log = log._with_rewritten(segment, pd.concat([kept, gone]))
         return log
 
     def with_contents(self, contents: Mapping[tuple[str, str], str]) -> Self:
         """For partitions whose archived files were rewritten: the new content, by key and old content."""
-        segments = [
-            old.model_copy(update={"content": contents.get((old.partition or "", old.content or ""), old.content)})
-            for old in self.index.segments
-        ]
-        return self._with(segments=segments)
+        receipts = {
+            key: old.model_copy(update={"content": contents.get((key, old.content or ""), old.content)})
+            for key, old in self.index.receipts.items()
+        }
+        return self.with_receipts(receipts)
 
     def with_source_renamed(self, old: str, new: str) -> Self:
         moved = {old: new}
@@ -192,30 +229,23 @@ class Log:
         return type(self)(self.data, self.index.model_copy(update=changes))
 
     def _with_segment(
-        self, source: str, partition: str | None, sequence: int, entries: pd.DataFrame, content: str | None = None
+        self, source: str, partition: str | None, sequence: int, entries: pd.DataFrame, replacing: list[Segment]
     ) -> Self:
-        written = self.data.write(entries).model_dump()
-        segment = Segment(source=source, partition=partition, sequence=sequence, content=content, **written)
-        others = [old for old in self.index.segments if (old.source, old.partition) != (source, partition)]
+        segment = Segment(source=source, partition=partition, sequence=sequence, **dict(self.data.write(entries)))
+        others = [old for old in self.index.segments if old not in replacing]
         return self._with(segments=[*others, segment], next_sequence=max(self.index.next_sequence, sequence + 1))
 
-    def _with_files_replaced(self, source: str, files: Collection[str], entries: pd.DataFrame) -> Self:
-        moved = {"file": self.data.write(entries).file}
-        return self._with(
-            segments=[
-                old.model_copy(update=moved) if old.source == source and old.file in files else old
-                for old in self.index.segments
-            ]
-        )
+    def _with_rewritten(self, segment: Segment, entries: pd.DataFrame) -> Self:
+        rewritten = segment.model_copy(update=dict(self.data.write(entries)))
+        return self._with(segments=[rewritten if old == segment else old for old in self.index.segments])
 
     def _compacted(self, source: str) -> Self:
-        sizes: dict[str, int] = {}
-        for segment in self._partitions_of(source):
-            sizes[segment.file] = sizes.get(segment.file, 0) + segment.rows
-        newest = list(sizes)[first_to_merge(list(sizes.values())) :]
+        segments = self._partitions_of(source)
+        newest = segments[first_to_merge([segment.rows for segment in segments]) :]
         if len(newest) == 1:
             return self
-        return self._with_files_replaced(source, newest, pd.concat(map(self._read, newest)))
+        entries = pd.concat(self._read(segment.file) for segment in newest)
+        return self._with_segment(source, newest[-1].partition, newest[-1].sequence, entries, replacing=newest)
 
     def _segments_of(self, source: str) -> list[Segment]:
         return [old for old in self.index.segments if old.source == source]
@@ -224,16 +254,7 @@ class Log:
         return [old for old in self._segments_of(source) if old.partition is not None]
 
     def _latest(self, source: str, ids: pd.Index | None, columns: list[str] | None = None) -> pd.DataFrame:
-        """The entry with the highest sequence for each id."""
-        parts = [self._read(file, columns, ids) for file in _files(self._segments_of(source))]
-        if not self._partitions_of(source):
-            return parts[0]
-        entries = pd.concat(parts).sort_values("sequence", kind="stable")
-        return entries[~entries.index.duplicated(keep="last")]
-
-    def _entries_of(self, segment: Segment, columns: list[str] | None = None) -> pd.DataFrame:
-        entries = self._read(segment.file, columns)
-        return entries if segment.partition is None else entries[entries["sequence"] == segment.sequence]
+        return _last_entries([self._read(old.file, columns, ids) for old in self._segments_of(source)])
 
     def _read(self, file: str, columns: list[str] | None = None, ids: pd.Index | None = None) -> pd.DataFrame:
         if ids is None:
@@ -243,13 +264,12 @@ class Log:
         return self.data.read(file, columns if pc.any(wanted).as_py() else MARKS).filter(wanted).to_pandas()
 
 
-def _files(segments: Iterable[Segment]) -> list[str]:
-    return list(dict.fromkeys(segment.file for segment in segments))
-
-
-def _identity(segment: Segment) -> tuple[object, ...]:
-    """Compaction moves a partition's entries without changing them."""
-    return (segment.file,) if segment.partition is None else (segment.sequence, segment.content or segment.file)
+def _last_entries(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """Of a source's segments, the entry with the highest sequence for each id."""
+    if len(parts) == 1:  # its own table, which has each id once
+        return parts[0]
+    entries = pd.concat(parts).sort_values("sequence", kind="stable")
+    return entries[~entries.index.duplicated(keep="last")]
 
 
 def _entries(rows: pd.DataFrame, sequence: int, deleted: bool | np.ndarray) -> pd.DataFrame:

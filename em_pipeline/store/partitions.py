@@ -1,12 +1,13 @@
-"""The partitions that have arrived: their files in store/partitions/<source>/, and their order in ledger.json.
+"""The partitions that have arrived: their files in store/partitions/<source>/, and their order in the ledger.
 
-The ledger has a lock of its own, so files can arrive while a run is under way. It never says that a partition has been
-applied. Only the record log says that, in the same commit that publishes the results, which is what makes it once.
+The ledger has a lock of its own, so files can arrive while a run is under way. That a partition has been applied is
+said first by the record log, in the same commit that publishes the results, which is what makes it once. Later the
+ledger copies that receipt and puts the entry aside, and then the log forgets it. So neither grows with each partition.
 """
 
 import re
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import count
@@ -14,42 +15,22 @@ from pathlib import Path
 from typing import Literal
 
 import pandas as pd
-from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from em_pipeline.core.errors import PipelineError, suggestion
 from em_pipeline.reading.limits import check_size
-from em_pipeline.store.files import content_digest, draft_in, flush, remove, replace_file
+from em_pipeline.store.files import content_digest, draft_in, flush, remove
 from em_pipeline.store.journal import Journal
-from em_pipeline.store.log import Log, LogIndex
+from em_pipeline.store.ledger_entries import BATCH_ENDING, LedgerEntries, Partition
+from em_pipeline.store.log import Log, LogIndex, Receipt
 from em_pipeline.store.sections import JOURNAL, PARTITIONS
 from em_pipeline.store.storage import Storage
 
 MAX_NAME_BYTES = 200
-BATCH_ENDING = ".parquet"
+KEPT_RECENT = 50  # applied partitions. Older ones are put aside once there are as many again
 
 # A refused partition is "resent" once a later file of its name has been applied, and "dropped" if its file is deleted.
 State = Literal["waiting", "applied", "refused", "resent", "dropped"]
-
-
-class Partition(BaseModel, frozen=True):
-    key: str  # <source>/<file name>, numbered if the name was used before
-    source: str
-    name: str  # of the file that arrived
-    arrived: datetime
-    file: str  # its newest version, in the archive
-    content: str  # names that version's bytes
-    refusal: str | None = None
-    offsets: dict[str, int] = {}  # if it was cut from Kafka: where to go on reading, by <topic>/<number>
-    marks: dict[str, str] = {}  # name the message before each of those offsets
-
-    @property
-    def batch(self) -> str:
-        """Its name in the journal, if it was cut from that."""
-        return self.name.removesuffix(BATCH_ENDING)
-
-
-LEDGER = TypeAdapter(list[Partition])
-NO_PARTITIONS = b"[]"
+Recent = dict[str, Partition]  # by key
 
 
 class Ledger:
@@ -57,24 +38,18 @@ class Ledger:
         self._storage = storage or Storage(store.parent)
         self.folder = store / "partitions"
         self.journal = Journal(store, self._storage)
-        self._file = self.folder / "ledger.json"
-        self._parsed: tuple[bytes, list[Partition]] = (NO_PARTITIONS, [])
+        self.entries = LedgerEntries(self.folder)
 
     def read(self) -> list[Partition]:
-        """In order of arrival. A long ledger is parsed again only when it has changed."""
-        text = self._file.read_bytes() if self._file.exists() else NO_PARTITIONS
-        if text != self._parsed[0]:
-            try:
-                self._parsed = text, LEDGER.validate_json(text)
-            except ValidationError:
-                raise PipelineError(f"{self._file} is damaged. Restore it from a backup.") from None
-        return list(self._parsed[1])
+        """All of them, in order of arrival. That may be very many."""
+        return self.entries.everything()
 
     def find(self, name: str, source: str | None = None) -> Partition:
         """`name` is a partition's key, or as much of it as tells it from the others."""
+        for partition in self.entries.having("key", [name]):
+            if source in (None, partition.source):
+                return partition
         known = {old.key: old for old in self.read() if source in (None, old.source)}
-        if name in known:
-            return known[name]
         found = [key for key in known if name in (Path(key).name, Path(key).stem, key.removesuffix(Path(key).suffix))]
         if len(found) == 1:
             return known[found[0]]
@@ -85,21 +60,55 @@ class Ledger:
     def path(self, partition: Partition) -> Path:
         return self.folder / partition.file
 
-    def states(self, log: LogIndex) -> list[tuple[Partition, State]]:
-        applied = {segment.partition: segment.content for segment in log.segments}
-        partitions = self.read()
-        newest = {(old.source, old.name): place for place, old in enumerate(partitions) if applied.get(old.key)}
+    def kept_in(self, file: Path) -> list[Partition]:
+        """The partition whose newest version this file is, if any."""
+        is_archived = file.is_relative_to(self.folder)
+        return self.entries.having("file", [str(file.relative_to(self.folder))]) if is_archived else []
 
-        def state(place: int, partition: Partition) -> State:
-            if applied.get(partition.key) == partition.content:
+    def states(self, log: LogIndex, of: list[Partition] | None = None) -> list[tuple[Partition, State]]:
+        """By default of the recent ones, among which are all that are not applied."""
+        recent = self.entries.recent()
+        newest = {(old.source, old.name): old for old in recent if _applied_content(old, log)}
+
+        def state(partition: Partition) -> State:
+            if (applied := _applied_content(partition, log)) == partition.content:
                 return "applied"
             if not self.path(partition).is_file():
-                return "applied" if applied.get(partition.key) else "dropped"
+                return "applied" if applied else "dropped"
             if partition.refusal is None:
                 return "waiting"
-            return "resent" if newest.get((partition.source, partition.name), -1) > place else "refused"
+            named = partition.source, partition.name
+            namesakes = [newest.get(named), self.entries.last_earlier(*named)]
+            return "resent" if any(old and old.number > partition.number for old in namesakes) else "refused"
 
-        return [(partition, state(place, partition)) for place, partition in enumerate(partitions)]
+        return [(partition, state(partition)) for partition in (recent if of is None else of)]
+
+    def receipts(self, log: LogIndex) -> dict[str, Receipt]:
+        """All that the log still needs: those of the recent partitions, even of one that is back to be corrected."""
+        return {old.key: receipt for old in self.entries.recent() if (receipt := _receipt(old, log))}
+
+    def shorten(self, log: LogIndex, sparing: Collection[str] = ()) -> None:
+        """Under the store's lock, with the published log: puts the older applied partitions aside.
+
+        The service's batches are retired instead, but for those in `sparing`. Nobody corrects them, and the log has
+        their rows, so their entries and files go.
+        """
+        if len(self._outdated(log, sparing)) < KEPT_RECENT:
+            return
+        with self._editing() as recent:
+            outdated = [recent.pop(old.key) for old in self._outdated(log, sparing)]
+            if kept := [old for old in outdated if not _is_retirable(old)]:
+                self.entries.add_earlier([old.model_copy(update={"receipt": _receipt(old, log)}) for old in kept])
+            for batch in filter(_is_retirable, outdated):  # before its entry, or a kill would leave it for good
+                remove(self.path(batch))
+
+    def _outdated(self, log: LogIndex, sparing: Collection[str]) -> list[Partition]:
+        recent = self.entries.recent()
+        # Each source's last stays, to show that something came after an earlier one, and that its batch was cut.
+        last = {old.source: old.number for old in recent}
+        applied = [old for old in recent if _applied_content(old, log) == old.content]
+        older = (old for old in applied[:-KEPT_RECENT] if old.number != last[old.source])
+        return [old for old in older if not (old.is_batch and old.key in sparing)]
 
     def receive(
         self,
@@ -111,23 +120,33 @@ class Ledger:
     ) -> Partition:
         """Archives a copy of the file, on the disk. A true repeat is the same partition. `log` is the published one."""
         self.take_in_writes()  # they came first
-        return self._receive(source, file, _usable_name(file.name), log, dict(offsets or {}), dict(marks or {}))
+        name, offsets, marks = _usable_name(file.name), dict(offsets or {}), dict(marks or {})
+        with self._editing() as recent, self._copy_of(file) as (copy, content):
+            last = self._last_named(source, name)
+            is_same = last and (last.content, last.offsets, last.marks) == (content, offsets, marks)
+            if last and is_same and not self._is_overtaken(last, log):
+                if not self.path(last).exists():
+                    self._archive(copy, last.file)
+                return _edit(recent, last, refusal=None)  # the checks may have changed
+            key = self._archive(copy, self._free_name(source, name))
+            return _add(recent, key, source=source, name=name, content=content, offsets=offsets, marks=marks)
 
     def take_in_writes(self) -> None:
         """Turns what the service has acknowledged into partitions, one for each source."""
-
-        def receive(batch: str, source: str, table: pd.DataFrame) -> None:
-            name = batch + BATCH_ENDING
-            if not any(old.name == name and old.source == source for old in self.read()):
-                self._storage.save(JOURNAL)  # with the batch's name, by which a second try knows it
-                with draft_in(self.journal.folder) as file:
-                    table.to_parquet(file, index=False)
-                    self._receive(source, file, name, log=None, offsets={}, marks={})
-
         if self.journal.has_entries:
-            self.read()  # writes wait for the lock, so a long ledger is parsed before it is taken
             with self.journal.lock():
-                self.journal.cut(receive)
+                self.journal.cut(self._receive_batch)
+
+    def _receive_batch(self, batch: str, source: str, table: pd.DataFrame) -> None:
+        name = batch + BATCH_ENDING
+        if any(old.name == name and old.source == source for old in self.entries.recent()):
+            return
+        self._storage.save(JOURNAL)  # with the batch's name, by which a second try knows it
+        with self._editing() as recent, draft_in(self.folder) as draft:
+            table.to_parquet(draft, index=False)
+            content = content_digest(draft)
+            key = self._archive(draft, f"{source}/{name}")  # the name holds the time, so no other file has it
+            _add(recent, key, source=source, name=name, content=content, is_batch=True)
 
     def is_served(self, partition: Partition) -> bool:
         """Whether it holds the service's writes, with promises that are still to be kept."""
@@ -140,52 +159,27 @@ class Ledger:
                 open_batches = {old.batch for old, state in self.states(log) if state in ("waiting", "refused")}
                 self.journal.forget(self.journal.batches() - open_batches)
 
-    def _receive(
-        self, source: str, file: Path, name: str, log: Log | None, offsets: dict[str, int], marks: dict[str, str]
-    ) -> Partition:
-        with self._editing() as partitions, self._copy_of(file) as (copy, content):
-            last = next((old for old in reversed(partitions) if (old.source, old.name) == (source, name)), None)
-            is_same = last and (last.content, last.offsets, last.marks) == (content, offsets, marks)
-            if last and is_same and not self._is_overtaken(last, partitions, log):
-                if not self.path(last).exists():
-                    self._archive(copy, last.file)
-                return _edit(partitions, last, refusal=None)  # the checks may have changed
-            key = self._archive(copy, _free_name(source, name, partitions))
-            partition = Partition(
-                key=key,
-                source=source,
-                name=name,
-                arrived=datetime.now(UTC),
-                file=key,
-                content=content,
-                offsets=offsets,
-                marks=marks,
-            )
-            partitions.append(partition)
-            return partition
-
     def correct(self, key: str, file: Path) -> None:
         """Makes the file the partition's newest version. The one that arrived first stays in the archive."""
-        with self._editing() as partitions, self._copy_of(file) as (copy, content):
-            partition = next(old for old in partitions if old.key == key)
+        with self._editing() as recent, self._copy_of(file) as (copy, content):
+            partition = self.find(key)
             name = partition.file
             if content != content_digest(self.path(partition)):
-                name = self._archive(copy, _free_name(partition.source, _usable_name(file.name), partitions))
-            _edit(partitions, partition, file=name, content=content, refusal=None)
+                name = self._archive(copy, self._free_name(partition.source, _usable_name(file.name)))
+            _edit(recent, partition, file=name, content=content, refusal=None)
 
-    def reopen(self, keys: list[str]) -> None:
+    def reopen(self, keys: Collection[str]) -> None:
         """Looks at these partitions' files again, so that one that was mended, or was refused, is waiting."""
-        wanted = set(keys)
-        with self._editing() as partitions:
-            for place, partition in enumerate(partitions):
-                if partition.key in wanted and (content := content_digest(self.path(partition))):
-                    partitions[place] = partition.model_copy(update={"content": content, "refusal": None})
+        with self._editing() as recent:
+            for partition in self.entries.having("key", keys):
+                if content := content_digest(self.path(partition)):
+                    _edit(recent, partition, content=content, refusal=None)
 
     def refuse(self, refused: Partition, reason: str) -> None:
-        with self._editing() as partitions:
-            for partition in partitions:
-                if (partition.key, partition.content) == (refused.key, refused.content):  # else corrected meanwhile
-                    _edit(partitions, partition, refusal=reason)
+        with self._editing() as recent:
+            for partition in self.entries.having("key", [refused.key]):
+                if partition.content == refused.content:  # else corrected meanwhile
+                    _edit(recent, partition, refusal=reason)
 
     def files_of(self, source: str) -> list[Path]:
         """Every version of the source's partitions that the archive holds."""
@@ -200,16 +194,18 @@ class Ledger:
         Returns its partition's new content, by key and old content.
         """
         name, contents = str(archived.relative_to(self.folder)), {}
-        with self._editing() as partitions, draft_in(self.folder) as draft:
+        with self._editing() as recent, draft_in(self.folder) as draft:
             if write:
                 write(draft)
                 content = str(content_digest(draft))
                 wanted = Path(name if name.endswith(".parquet") else f"{name}.parquet")
-                new = name if name == str(wanted) else _free_name(str(wanted.parent), wanted.name, partitions)
+                new = name if name == str(wanted) else self._free_name(str(wanted.parent), wanted.name)
                 self._archive(draft, new)
-                for partition in (old for old in partitions if old.file == name):
+                for partition in self.kept_in(archived):
                     contents[partition.key, partition.content] = content
-                    _edit(partitions, partition, file=new, content=content)
+                    if (receipt := partition.receipt) and receipt.content == partition.content:
+                        receipt = receipt.model_copy(update={"content": content})
+                    _edit(recent, partition, file=new, content=content, receipt=receipt)
         if not write or new != name:
             remove(archived)
         return contents
@@ -219,19 +215,33 @@ class Ledger:
         self.take_in_writes()
         with self.journal.lock():
             self.journal.rename_source(old, new)
-        with self._editing() as partitions:
-            partitions[:] = [one.model_copy(update={"source": new}) if one.source == old else one for one in partitions]
+        with self._editing() as recent:
+            for partition in self.read():
+                if partition.source == old:
+                    _edit(recent, partition, source=new)
 
-    def _is_overtaken(self, partition: Partition, partitions: list[Partition], log: Log | None) -> bool:
+    def _last_named(self, source: str, name: str) -> Partition | None:
+        named = [old for old in self.entries.recent() if (old.source, old.name) == (source, name)]
+        earlier = self.entries.last_earlier(source, name)
+        return max([*named, earlier] if earlier else named, key=lambda old: old.number, default=None)
+
+    def _is_overtaken(self, partition: Partition, log: Log | None) -> bool:
         """Whether anything since, or still to come, may have changed a record that the partition wrote."""
         if content_digest(self.path(partition)) not in (partition.content, None):  # mended where it lies
             return True
-        later = [old for old in partitions[partitions.index(partition) + 1 :] if old.source == partition.source]
-        segment = log.segment(partition.source, partition.key) if log else None
-        if not (log and segment and segment.content == partition.content):
-            return bool(later)
+        receipt = _receipt(partition, log.index) if log else None
+        if not (log and receipt and receipt.content == partition.content):
+            later = (old for old in self.entries.recent() if old.number > partition.number)
+            return any(old.source == partition.source for old in later)
         waiting = [old for old, state in self.states(log.index) if state == "waiting"]
-        return any(old.source == partition.source for old in waiting) or not log.still_stands(segment)
+        return any(old.source == partition.source for old in waiting) or not log.still_stands(partition.source, receipt)
+
+    def _free_name(self, source: str, name: str) -> str:
+        """day.csv, then day~2.csv."""
+        taken = {used.casefold() for field in ("key", "file") for used in self.entries.column(field)}
+        stem = Path(name.removesuffix(".gz")).stem
+        names = (f"{source}/{stem}{f'~{number}' * (number > 1)}{name[len(stem) :]}" for number in count(1))
+        return next(free for free in names if free.casefold() not in taken)
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -241,14 +251,13 @@ class Ledger:
             yield
 
     @contextmanager
-    def _editing(self) -> Iterator[list[Partition]]:
+    def _editing(self) -> Iterator[Recent]:
         with self.lock():
-            before, partitions = self.read(), self.read()
-            yield partitions
-            if partitions != before:
-                text = LEDGER.dump_json(partitions, indent=1)
-                replace_file(self._file, text.decode())
-                self._parsed = text, partitions
+            before = self.entries.recent()
+            recent = {old.key: old for old in before}
+            yield recent
+            if list(recent.values()) != before:
+                self.entries.replace_recent(recent.values())
 
     @contextmanager
     def _copy_of(self, file: Path) -> Iterator[tuple[Path, str]]:
@@ -266,21 +275,34 @@ class Ledger:
         return name
 
 
-def _edit(partitions: list[Partition], partition: Partition, **changes: object) -> Partition:
-    edited = partition.model_copy(update=changes)
-    partitions[partitions.index(partition)] = edited
+def _add(recent: Recent, key: str, **fields: object) -> Partition:
+    number = max((old.number for old in recent.values()), default=0) + 1
+    given = {"key": key, "file": key, "number": number, "arrived": datetime.now(UTC)}
+    recent[key] = Partition.model_validate(given | fields)
+    return recent[key]
+
+
+def _edit(recent: Recent, partition: Partition, **changes: object) -> Partition:
+    """An earlier partition that changes is a recent one again."""
+    if (edited := partition.model_copy(update=changes)) != partition:
+        recent[partition.key] = edited
     return edited
+
+
+def _receipt(partition: Partition, log: LogIndex) -> Receipt | None:
+    return log.receipts.get(partition.key, partition.receipt)
+
+
+def _applied_content(partition: Partition, log: LogIndex) -> str | None:
+    return receipt.content if (receipt := _receipt(partition, log)) else None
+
+
+def _is_retirable(partition: Partition) -> bool:
+    """A batch that someone did correct with another file is kept like any partition."""
+    return partition.is_batch and partition.file == partition.key
 
 
 def _usable_name(name: str) -> str:
     """Dagster allows neither control characters nor three dots in a partition's key. The ending tells the format."""
     name = re.sub(r"\.{2,}", ".", re.sub(r"[\x00-\x1f\ud800-\udfff]", "_", name))
     return name.encode()[-MAX_NAME_BYTES:].decode(errors="ignore")
-
-
-def _free_name(source: str, name: str, partitions: list[Partition]) -> str:
-    """day.csv, then day~2.csv."""
-    taken = {used.casefold() for partition in partitions for used in (partition.key, partition.file)}
-    stem = Path(name.removesuffix(".gz")).stem
-    names = (f"{source}/{stem}{f'~{number}' * (number > 1)}{name[len(stem) :]}" for number in count(1))
-    return next(free for free in names if free.casefold() not in taken)

@@ -45,7 +45,7 @@ def test_partitions_follow_the_columns(tmp_path, change):
     log = refreshed(log, RESHAPED[change](table))
     assert list(log.records.tables["a"].index) == list("2345")
     assert log.records.tables["a"].loc["5"].tolist()[:2] == ["Di", "Rome"]
-    assert log.segment("a", "p").content == "c"
+    assert log.index.receipts["p"].content == "c"
 
 
 @pytest.mark.parametrize("change", RESHAPED)

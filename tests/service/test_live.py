@@ -181,8 +181,8 @@ def test_a_cut_that_was_killed_is_finished_once_and_half_a_line_is_dropped(proje
     live.write([Request("crm", "Z", ZELDA), Request("shop", "Z", ZELDA_IN_THE_SHOP)])
     with (project.ledger.journal.folder / "open.jsonl").open("a") as journal:
         journal.write('{"writes": [["crm", "half')
-    receive = project.ledger._receive
-    monkeypatch.setattr(project.ledger, "_receive", lambda source, *a, **k: receive(source, *a, **k) and 1 / 0)
+    receive = project.ledger._receive_batch
+    monkeypatch.setattr(project.ledger, "_receive_batch", lambda *batch: receive(*batch) or 1 / 0)
     with pytest.raises(ZeroDivisionError):
         project.ledger.take_in_writes()
 

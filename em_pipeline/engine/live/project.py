@@ -73,7 +73,7 @@ class LiveProject:
         """Resolves them together, and returns once they are on the disk. No two may be to one record."""
         before = self.view.records([(request.source, request.id) for request in requests])
         writes, replies = dict[int, Write](), dict[int, Receipt | PipelineError]()
-        sources_with_files = cache(self._sources_with_waiting_files)  # once, since the ledger may be long
+        sources_with_files = cache(self._sources_with_waiting_files)
         for place, request in enumerate(requests):
             try:
                 write, old = checked_write(self.view.published, *request), before.get(request[:2])
