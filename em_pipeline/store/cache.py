@@ -60,11 +60,17 @@ class Cache:
             save(draft)
             files = {name: self._described(draft / name) for name in file_sizes(draft)}
             version = digest({name: content for name, (_, content) in files.items()})
-            written = entry.model_copy(update={"version": version, "files": files})
+            checks = [self._without_the_projects_path(check) for check in entry.checks]
+            written = entry.model_copy(update={"version": version, "files": files, "checks": checks})
             entry = Entry.model_validate_json(written.model_dump_json(fallback=lambda number: number.item()))
             remove(self.path(entry))
             draft.rename(self.path(entry))
         return entry
+
+    def _without_the_projects_path(self, check: Check) -> Check:
+        """A warning lasts as long as the result, and the project may be copied or moved meanwhile."""
+        problem = check.problem and check.problem.replace(f"{self.folder.parent}/", "")
+        return check.model_copy(update={"problem": problem})
 
     def _described(self, file: Path, was: tuple[str, str] | None = None) -> tuple[str, str]:
         stamp = _stamp(file)
