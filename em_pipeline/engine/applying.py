@@ -13,7 +13,7 @@ from typing import Any
 
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.rules import BlockedError
-from em_pipeline.engine.archive import scrub
+from em_pipeline.engine.archive import scrub_arrivals
 from em_pipeline.engine.committing import commit, next_manifest
 from em_pipeline.engine.fit import delta
 from em_pipeline.engine.partition_rows import Rows, read_rows
@@ -51,7 +51,7 @@ def apply_through(run: Run, keys: Collection[str]) -> Iterator[Applied]:
     ledger.reopen(keys)
     if ledger.journal.is_half_cut:
         ledger.take_in_writes()
-    _scrub_arrivals(run)
+    scrub_arrivals(run.project)
     states = ledger.states(published.manifest.log)
     last = max((partition.number for partition in ledger.entries.having("key", keys)), default=0)
     waiting = {partition.key: partition for partition, state in states if state == "waiting"}
@@ -90,16 +90,6 @@ def send_copy(run: Run, stage: Stage) -> Outcome:
     outcome = run.refresh(stage)
     run.restart()
     return outcome
-
-
-def _scrub_arrivals(run: Run) -> None:
-    """A file that brings an erased record again must not keep it in the archive."""
-    published = run.project.published()
-    for partition, state in run.project.ledger.states(published.manifest.log):
-        erased = published.manifest.log.erased.get(partition.source)
-        if erased and state == "waiting" and partition.source in run.config.sources:
-            with suppress(PipelineError):  # it will be refused, with the reason
-                scrub(run.project, published.log, partition.source, erased, run.project.ledger.path(partition))
 
 
 def rows_of(run: Run, partition: Partition, accept: bool) -> Rows:

@@ -48,3 +48,13 @@ def scrub(
     if file_format(path) in ("json", "jsonl"):  # these alone may leave columns out
         kept = kept.assign(**{column: "" for column in columns if column not in kept.columns})
     return project.ledger.rewrite(path, partial(kept.to_parquet, index=False) if len(kept) else None)
+
+
+def scrub_arrivals(project: ProjectFolder) -> None:
+    """A file that brings an erased record again must not keep it in the archive."""
+    published = project.published()
+    for partition, state in project.ledger.states(published.manifest.log):
+        erased = published.manifest.log.erased.get(partition.source)
+        if erased and state == "waiting" and partition.source in project.config.sources:
+            with suppress(PipelineError):  # it will be refused, with the reason
+                scrub(project, published.log, partition.source, erased, project.ledger.path(partition))

@@ -15,7 +15,7 @@ import pandas as pd
 
 from em_pipeline.core.addresses import with_addresses
 from em_pipeline.core.errors import PipelineError
-from em_pipeline.engine.archive import erased_rows, read_for, scrub
+from em_pipeline.engine.archive import erased_rows, read_for, scrub, scrub_arrivals
 from em_pipeline.engine.pipeline import AFTER_RECORDS, copies
 from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.engine.run import Run, open_run
@@ -96,10 +96,19 @@ def _erase(run: Run, erased: dict[str, list[Erased]]) -> list[str]:
     for stage in AFTER_RECORDS:
         run.refresh(stage)
     project.store.forget_earlier()
+    _scrub_late_arrivals(project)
     _collect(project)
     for stage in copies(project):
         run.refresh(stage)
     return unreadable
+
+
+def _scrub_late_arrivals(project: ProjectFolder) -> None:
+    """What came while the models were fitted. Now that the erasure is published, the service refuses such writes."""
+    with project.ledger.journal.lock():
+        pass  # waits for a write that was let through just before
+    project.ledger.take_in_writes()
+    scrub_arrivals(project)
 
 
 def _collect(project: ProjectFolder) -> None:

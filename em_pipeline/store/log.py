@@ -68,6 +68,9 @@ class LogIndex(BaseModel, frozen=True):
     def files(self) -> set[str]:
         return {segment.file for segment in self.segments}
 
+    def is_erased(self, source: str, id: str) -> bool:
+        return any(record.id == id for record in self.erased.get(source, []))
+
     @model_validator(mode="before")
     @classmethod
     def _with_a_segment_a_file(cls, fields: Any) -> Any:

@@ -8,8 +8,11 @@ import pytest
 
 from em_pipeline import Project
 from em_pipeline.core.errors import PipelineError
+from em_pipeline.engine import erasing
+from em_pipeline.engine.live import project as live_project
 from em_pipeline.engine.live.errors import GoneError, NotNowError, UnknownError
 from em_pipeline.engine.live.project import LiveProject, Request
+from em_pipeline.engine.renaming import rename_source
 from em_pipeline.store.partitions import Ledger
 from tests.increments.arriving import emails, person, states
 from tests.projects import configure, contents, edit, entity_ids, materialize, read
@@ -146,11 +149,21 @@ def test_writes_obey_rules_and_labels_and_need_an_id_column(folder):
         write(live, "list", "1", stranger(4))
 
 
-def test_erasing_reaches_the_journal_and_the_service(project):
+def test_erasing_reaches_the_journal_and_the_service(project, monkeypatch):
     live = LiveProject(project.folder)
     write(live, "crm", "Z", ZELDA)
-    kept = write(live, "crm", "K", stranger(1)).entity_id
+    kept, log_facts = write(live, "crm", "K", stranger(1)).entity_id, erasing.log_facts
+
+    def write_meanwhile(*arguments, **options):
+        live.follow()
+        write(live, "crm", "Z", ZELDA | {"zip": "80222"})
+        return log_facts(*arguments, **options)
+
+    monkeypatch.setattr(erasing, "log_facts", write_meanwhile)
+    monkeypatch.setattr(live_project, "readable_results", None)  # the service must fit nothing
     project.erase("crm:Z")
+    with pytest.raises(NotNowError, match="just been erased"):
+        write(live, "crm", "Z", ZELDA)
     assert live.lacks_news()
     live.follow()
     assert not any(b"Quartermaine" in content for content in contents(project.folder).values())
@@ -166,7 +179,10 @@ def test_renaming_a_source_takes_its_unpublished_writes_along(project):
     write(live, "crm", "passing", stranger(1))
     zelda = write(live, "crm", "Z", ZELDA).entity_id
     write(live, "crm", "passing", None)
-    project.rename_source("crm", "clients")
+    rename_source(project, "crm", "clients")
+    live.follow()  # between the rename and its run, which is left to fit the models
+    assert not list(project.cache.folder.iterdir())
+    project.run()
     assert published_ids(project)["clients", "Z"] == zelda
     with pytest.raises(NotNowError):
         write(live, "crm", "late", stranger(2))
@@ -174,6 +190,14 @@ def test_renaming_a_source_takes_its_unpublished_writes_along(project):
     assert live.view.record("clients", "Z").entity_id == zelda
     with pytest.raises(UnknownError):
         write(live, "crm", "late", stranger(2))
+
+
+def test_the_service_fits_the_models_itself_if_no_run_follows_a_rename(project, monkeypatch):
+    live = LiveProject(project.folder)
+    rename_source(project, "crm", "clients")
+    monkeypatch.setattr(live_project, "SECONDS_FOR_A_RUN_TO_BEGIN", 0)
+    live.follow()
+    assert write(live, "clients", "Z", ZELDA).outcome == "added"
 
 
 def test_a_cut_that_was_killed_is_finished_once_and_half_a_line_is_dropped(project, monkeypatch):

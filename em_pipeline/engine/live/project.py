@@ -1,5 +1,6 @@
 """A project that takes writes one by one, and follows what runs and partitions publish meanwhile."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
@@ -14,6 +15,7 @@ from em_pipeline.engine.live.rows import checked_write
 from em_pipeline.engine.live.view import NO_RECORD, Record, View
 from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.engine.promised_ids import promises_in
+from em_pipeline.engine.published import Published
 from em_pipeline.engine.restoring import READ, readable_results
 from em_pipeline.entities.ids import Assign, assign_ids
 from em_pipeline.entities.promises import keeping_promises
@@ -22,6 +24,7 @@ from em_pipeline.store.journal import BATCH_PREFIX, Write
 from em_pipeline.store.manifest import Manifest
 
 MOST_UNPUBLISHED = 100_000  # writes. They are held in memory, and resolved again with each new generation
+SECONDS_FOR_A_RUN_TO_BEGIN = 60  # after a rename, which empties the cache and then runs the project
 
 
 class Request(NamedTuple):
@@ -49,7 +52,8 @@ class LiveProject:
         self._project.ledger.take_in_writes()  # a killed service may have left half a line
         self._next_id = self._journal.marks().service
         self._store_for_readers = Store(self._project.folder)  # a store's memory of its manifests is for one thread
-        while (view := self._newest_view()) is None:
+        self._unreadable_since: float | None = None  # while nothing is filling the cache
+        while (view := self._newest_view(may_fit=True)) is None:
             pass
         self.view = view
 
@@ -65,9 +69,9 @@ class LiveProject:
         published = self._project.published()
         if results_name(published.manifest) == results_name(self.view.published.manifest):
             return
-        # After a rename, the run that holds the lock is filling the cache again.
-        if all(map(published.has, READ)) or not self._project.store.is_busy:
-            self.view = self._newest_view() or self.view
+        view = self._newest_view(may_fit=False) if _is_readable(published) else self._mended_view()
+        if view:
+            self.view, self._unreadable_since = view, None
 
     def write(self, requests: Sequence[Request]) -> list[Receipt | PipelineError]:
         """Resolves them together, and returns once they are on the disk. No two may be to one record."""
@@ -104,12 +108,23 @@ class LiveProject:
         self.view, ids = self._resolved(self.view, writes, assign_ids, are_new=True)
         return ids
 
-    def _newest_view(self) -> View | None:
-        """None if another generation was published while it was read."""
+    def _mended_view(self) -> View | None:
+        """Filling the cache means fitting the models, so that is left to a run for as long as one may be coming."""
+        if self._unreadable_since is None or self._project.store.is_busy:
+            self._unreadable_since = time.monotonic()
+        if time.monotonic() - self._unreadable_since < SECONDS_FOR_A_RUN_TO_BEGIN:
+            return None
+        return self._newest_view(may_fit=True)
+
+    def _newest_view(self, may_fit: bool) -> View | None:
+        """None if another generation was published while it was read, or an erasure has just emptied the cache."""
         project = ProjectFolder(self._project.folder)  # with pipeline.yaml as it is now
-        name = results_name(project.published().manifest)
+        published = project.published()
+        name = results_name(published.manifest)
+        if not (may_fit or _is_readable(published)):
+            return None
         try:
-            view = View.of(readable_results(project))
+            view = View.of(readable_results(project) if may_fit else published)
             with self._journal.lock():
                 unpublished, next_id = pending(view.published), view.state.entities.census.next_id
                 if next_id > view.published.manifest.next_entity_id:  # a rebuilt cache has ids that are not published
@@ -132,6 +147,8 @@ class LiveProject:
         _ = proposal.linkage, proposal.former_ids  # most of the work needs no lock
         with _not_the_callers_fault(), self._journal.lock():
             self._check_sources(view)
+            if are_new:
+                self._check_not_erased(writes)
             self._next_id = max(self._next_id, view.state.entities.census.next_id, self._journal.marks().runs)
             after, ids = view.after(proposal, len(writes)), entity_ids(proposal)
             entry = entry_for(writes if are_new else [], ids, self._next_id)
@@ -145,6 +162,16 @@ class LiveProject:
         sources = self._project.published().manifest.log.snapshots.keys()
         if self._project.rename_note.exists() or sources != view.published.manifest.log.snapshots.keys():
             raise NotNowError("The project's sources are changing. Try again once that run has finished.")
+
+    def _check_not_erased(self, writes: list[Write]) -> None:
+        """The view may be older than an erasure, which has then been through the journal for the last time."""
+        log = self._project.published().manifest.log
+        if any(log.is_erased(write.source, write.id) for write in writes):
+            raise NotNowError("Records have just been erased. Try again.")
+
+
+def _is_readable(published: Published) -> bool:
+    return all(map(published.has, READ))
 
 
 @contextmanager

@@ -31,7 +31,7 @@ def checked_write(published: Published, source: str, id: str, values: Mapping[st
         raise PipelineError(f"The source {source} has no id column, so its records can only be sent in a partition.")
     if not id.strip() or len(id) > LONGEST_ID:
         raise PipelineError(f"An id may not be blank, or longer than {LONGEST_ID:,} characters.")
-    if any(record.id == id for record in published.manifest.log.erased.get(source, [])):
+    if published.manifest.log.is_erased(source, id):
         raise GoneError("This record was erased, and its id cannot be used again.")
     if values is None:
         return Write(source, id, {snapshot.id_column: id, DELETED: "true"}, deletes=True)
