@@ -73,7 +73,10 @@ def backfill(project: "Project", first: str | None, last: str | None, accept: bo
         return ApplySummary(published, [])
     if start > end:
         raise PipelineError(f"{keys[start]} arrived after {keys[end]}. Give the earlier partition first.")
-    return _execute(project, keys[start], keys[end], accept)
+    # Dagster is told of every partition in a run's range, so the unchanged ones at both ends are left out.
+    project.ledger.reopen(asked := set(keys[start : end + 1]))
+    due = [key for key in _waiting_keys(project) if key in asked] or [keys[end]]
+    return _execute(project, due[0], due[-1], accept)
 
 
 def waiting(project: "Project") -> list[str]:
@@ -83,17 +86,21 @@ def waiting(project: "Project") -> list[str]:
     project.ledger.take_in_writes()
     if project.config.inbox.enabled and (project.config.inbox.path or inbox_folder(project).is_dir()):
         collect(project)
-    return [partition.key for partition, state in project.recent_partitions() if state == "waiting"]
+    return _waiting_keys(project)
 
 
 def apply_waiting(project: "Project", keys: list[str]) -> None:
     """Applies those of these partitions that still wait. One that is refused is left for `status` to show."""
-    if left := [old.key for old, state in project.recent_partitions() if state == "waiting" and old.key in keys]:
+    if left := [key for key in _waiting_keys(project) if key in keys]:
         try:
             _execute(project, left[-1], left[-1], accept=False)  # which first applies the earlier ones
         except PipelineError:
             if project.ledger.find(left[-1]).refusal is None:
                 raise
+
+
+def _waiting_keys(project: "Project") -> list[str]:
+    return [partition.key for partition, state in project.recent_partitions() if state == "waiting"]
 
 
 def _only_source(project: "Project") -> str:
