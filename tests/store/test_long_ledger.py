@@ -12,6 +12,7 @@ import pytest
 
 from em_pipeline import PipelineError, Project
 from em_pipeline.engine.live.project import LiveProject, Request
+from em_pipeline.engine.renaming import rename_source
 from em_pipeline.records.log import RecordLog
 from em_pipeline.resources.instance import open_instance
 from em_pipeline.store import partitions
@@ -191,7 +192,7 @@ def test_what_was_put_aside_can_be_mended_erased_and_renamed_in_a_bucket(project
     with open_instance(project) as instance:
         assert instance.get_dynamic_partitions("increments") == ["crm/p1.csv", "crm/p2.csv", "crm/p3.csv"]
 
-    project.rename_source("crm", "clients")
+    rename_source(project, "crm", "clients")  # the erasure fits the models
     assert [old.key for old in project.ledger.entries.recent()] == ["crm/p3.csv"]
     project.erase("clients:gone")
     left_out = shutil.ignore_patterns("store", ".cache", "output")

@@ -9,7 +9,7 @@ from em_pipeline.store.files import DRAFT, content_digest
 from em_pipeline.store.sections import Section
 
 
-def stamp(file: Path) -> str:
+def stamp(file: Path | os.DirEntry) -> str:
     """Stays the same when the file is renamed or linked."""
     facts = file.stat()
     return f"{facts.st_ino}-{facts.st_size}-{facts.st_mtime_ns}"
@@ -23,9 +23,9 @@ class Scan:
     folders: list[str] = field(default_factory=list)
     drafts: list[str] = field(default_factory=list)
 
-    def add(self, path: str, file: Path) -> None:
+    def add(self, path: str, file: Path | os.DirEntry) -> None:
         seen = stamp(file)
-        digest = self.stamps.get(seen) or self.known.get(seen) or str(content_digest(file))
+        digest = self.stamps.get(seen) or self.known.get(seen) or str(content_digest(Path(file)))
         self.files[path] = self.stamps[seen] = digest
 
 
@@ -37,7 +37,7 @@ def scan(project: Path, section: Section, known: Mapping[str, str]) -> Scan:
         elif entry.is_dir(follow_symlinks=False):
             found.folders.append(path)
         elif entry.is_file() and not _is_lock(entry):
-            found.add(path, project / path)
+            found.add(path, entry)  # making a Path of each would take longer than all the rest
     return found
 
 
