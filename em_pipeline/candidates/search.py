@@ -72,7 +72,7 @@ def _similarities(one: list[TermRows], other: list[TermRows], left: np.ndarray, 
 def similarities(serialized: Serialized, pairs: Pairs) -> Columns:
     """The cosines of words and of trigrams, and the rarity of the shared words added up."""
     segments, records = serialized.segments, [np.asarray(pairs[end]) for end in ("left", "right")]
-    return segments.measured(_similarities, segments.bags, records, "Comparing candidates")
+    return segments.per_pair(_similarities, segments.bags, records, "Comparing candidates")
 
 
 def neighbour_counts(sizes: np.ndarray, compared: np.ndarray, record_count: int) -> np.ndarray:

@@ -81,4 +81,4 @@ def local_idf(segments: Segments, candidates: list[np.ndarray], left: np.ndarray
         if len(entries):
             np.add.at(holders[close[0][rows][0] // segments.size], entries, closeness)
     worth = segments.keep_each(_Worth.of, "Weighing shared words", segments.words, holders)
-    return segments.measured(_features, worth, [left, right], "Weighing shared words")
+    return segments.per_pair(_features, worth, [left, right], "Weighing shared words")

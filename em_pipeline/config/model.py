@@ -38,8 +38,9 @@ def _usable_name(name: str) -> str:
 
 
 def _usable_memory(given: Any, parsed: Callable[[Any], int]) -> int:
+    """Also as Kubernetes writes it: 4Gi."""
     with suppress(ValidationError):
-        if (size := parsed(given)) >= LEAST_MEMORY:
+        if (size := parsed(re.sub("i$", "iB", str(given)))) >= LEAST_MEMORY:
             return size
     raise ValueError("give a size of 500MB or more, with its unit, such as 4GB")
 

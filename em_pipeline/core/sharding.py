@@ -8,6 +8,7 @@ whose function then gets the value.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import getitem
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -37,19 +38,9 @@ def pairs_of_a_shard(word_counts: np.ndarray) -> int:
     return int(np.clip(WORDS_OF_A_SHARD / usual, 1, PAIRS_OF_A_SHARD))
 
 
-@dataclass(frozen=True)
-class _Item:
-    """Of a kept value."""
-
-    whole: Kept
-    place: int
-
-
 def _loaded(argument: Any) -> Any:
     if isinstance(argument, Spilled):
         return argument.read()
-    if isinstance(argument, _Item):
-        return _loaded(argument.whole)[argument.place]
     return list(map(_loaded, argument)) if isinstance(argument, list) else argument
 
 
@@ -78,16 +69,18 @@ def keep_each(work: Callable[..., object], shards: Iterable[Shard], count: int, 
     if cluster := workplace().cluster:
         return list(progress(cluster.submitted(work, map(list, shards)), description, count))
     file = SpillFile(workplace().folder)
-    return list(each(lambda *shard: file.add(work(*shard)), shards, count, description))
+
+    def spilled(*shard: Any) -> Kept:
+        made = work(*shard)
+        return list(map(file.add, made)) if isinstance(made, list) else file.add(made)
+
+    return list(each(spilled, shards, count, description))
 
 
 def exchanged(kept: list[Kept], count: int) -> list[list[Kept]]:
-    """Each kept value has so many items. The nth list has the nth item of each, and nothing else is read for it."""
-    if cluster := workplace().cluster:
-        items = [cluster.item(whole, place) for place in range(count) for whole in kept]
-    else:
-        items = [_Item(whole, place) for place in range(count) for whole in kept]
-    return [items[rows] for rows in slices(len(items), len(kept))]
+    """Each kept value is a list of so many items. The nth list has the nth item of each, and none of the others."""
+    item: Callable[[Kept, int], Kept] = cluster.item if (cluster := workplace().cluster) else getitem
+    return [[item(whole, place) for whole in kept] for place in range(count)]
 
 
 def joined(parts: Iterable[Columns], count: int) -> Columns:

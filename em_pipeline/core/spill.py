@@ -15,6 +15,7 @@ import numpy as np
 Columns = dict[str, np.ndarray]
 
 _ALIGNMENT = 64  # bytes, as Arrow and vector instructions like it
+_LEAST_MAPPED = 4_000_000  # bytes. Each mapping holds a descriptor, and one task may read thousands of small values
 
 
 def _padded(size: int, multiple: int) -> int:
@@ -58,8 +59,10 @@ class Spilled:
     spans: list[slice]  # of each array, from the start
 
     def read(self) -> Any:
-        """The arrays are mapped, so only what is used of them is read, and only for as long as they are held."""
-        content = memoryview(b"")
-        if size := max((span.stop for span in self.spans if span.stop > span.start), default=0):
-            content = memoryview(mmap.mmap(self.file.handle.fileno(), size, access=mmap.ACCESS_COPY, offset=self.start))
+        """Large arrays are mapped, so only what is used of them is read, and only for as long as they are held."""
+        size, file = max((span.stop for span in self.spans if span.stop > span.start), default=0), self.file.handle
+        if size > _LEAST_MAPPED:
+            content = memoryview(mmap.mmap(file.fileno(), size, access=mmap.ACCESS_COPY, offset=self.start))
+        else:
+            os.preadv(file.fileno(), [content := memoryview(bytearray(size))], self.start)
         return pickle.loads(self.description, buffers=[content[span] for span in self.spans])

@@ -1,11 +1,11 @@
 """Work on this machine's cores."""
 
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from functools import cache
+from contextvars import ContextVar
+from functools import cache, partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -16,7 +16,7 @@ CORES = cpu_count()  # within a container's quota
 
 Part = TypeVar("Part")
 
-_in_a_pool = threading.local()
+_is_in_a_pool = ContextVar("is_in_a_pool", default=False)
 
 
 @cache
@@ -33,10 +33,10 @@ def on_cores(work: Callable[[Any], Part], items: Iterable[Any], threads: int = C
     """`map` on this machine's cores. It runs only a little ahead of its reader, so that nothing can pile up."""
     items = iter(items)
     first = list(islice(items, 2))
-    if threads < 2 or len(first) < 2 or vars(_in_a_pool):  # the outer pool keeps the cores busy
+    if threads < 2 or len(first) < 2 or _is_in_a_pool.get():  # the outer pool keeps the cores busy
         yield from map(work, chain(first, items))
         return
-    with one_thread_a_product(), ThreadPoolExecutor(threads, initializer=_enter_pool) as pool:
+    with one_thread_a_product(), ThreadPoolExecutor(threads, initializer=partial(_is_in_a_pool.set, True)) as pool:
         started: deque[Future[Part]] = deque(pool.submit(work, first.pop(0)) for _ in range(2))
         for item in items:
             started.append(pool.submit(work, item))
@@ -44,7 +44,3 @@ def on_cores(work: Callable[[Any], Part], items: Iterable[Any], threads: int = C
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()
-
-
-def _enter_pool() -> None:
-    _in_a_pool.is_so = True

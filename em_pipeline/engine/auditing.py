@@ -11,6 +11,7 @@ from em_pipeline.auditing.neighbours import wider_neighbours
 from em_pipeline.auditing.pools import Linked
 from em_pipeline.auditing.sampling import Sampler
 from em_pipeline.core.pairs import from_keys, keys_of
+from em_pipeline.core.workplace import working_in
 from em_pipeline.engine.accuracy import results_name
 from em_pipeline.engine.applying import write_output
 from em_pipeline.engine.committing import REPORT, has_new_results
@@ -19,6 +20,7 @@ from em_pipeline.engine.goals import are_compared
 from em_pipeline.engine.pipeline import WRITING
 from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.engine.restoring import READ, readable_results
+from em_pipeline.engine.room import workplace_of
 from em_pipeline.engine.run import Outcome, Run
 from em_pipeline.engine.stage import Stage
 from em_pipeline.engine.stages.matching import candidate_pairs, serialized_records
@@ -87,7 +89,8 @@ class Auditor:
             across or name == settings.reference or settings.duplicates.get(name) is False for name in records.sources
         ]
         candidates = numbered.everything.pairs_here(self._results[candidate_pairs].pairs.every(numbered))
-        neighbours = wider_neighbours(findings.serialized, ~np.diag(clean), candidates, findings.scores)
+        with working_in(workplace_of(self._published.project)):
+            neighbours = wider_neighbours(findings.serialized, ~np.diag(clean), candidates, findings.scores)
         matches = _positions(records, matches).assign(score=matches["score"].to_numpy())
         return Sampler(Linked(records.source_numbers, groups, matches, neighbours, across))
 

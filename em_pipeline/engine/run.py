@@ -18,10 +18,10 @@ from em_pipeline.core.cluster import Cluster
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.core.memory import release_memory
 from em_pipeline.core.rules import Check, require
-from em_pipeline.core.workplace import Workplace, working_in
+from em_pipeline.core.workplace import working_in
 from em_pipeline.engine.project import ProjectFolder
 from em_pipeline.engine.renaming import check_no_rename_under_way
-from em_pipeline.engine.room import allowed_memory
+from em_pipeline.engine.room import workplace_of
 from em_pipeline.engine.stage import Result, Stage, Value
 from em_pipeline.store import privacy
 from em_pipeline.store.cache import Entry
@@ -99,7 +99,7 @@ class Run:
         if entry is None:
             if stage.doing:
                 logging.getLogger(__name__).info(stage.doing)
-            with working_in(Workplace.within(allowed_memory(self.project), self.cluster, self.cache.folder)):
+            with working_in(workplace_of(self.project, self.cluster)):
                 result = stage.compute(self)
             entry = self._keep(stage, key, result)
             release_memory()

@@ -35,5 +35,9 @@ class Schema(BaseModel):
         """Every field's parts. Elsewhere a part goes by its number in this list."""
         return [(field, name) for field in self.fields for name in field.parts]
 
+    def columns_of(self, source: str) -> list[str]:
+        """Those that are compared."""
+        return list(dict.fromkeys(column for field in self.fields for column in field.columns.get(source, [])))
+
     def parts_of(self, field: Field) -> list[int]:
         return [number for number, (owner, _) in enumerate(self.parts) if owner is field]

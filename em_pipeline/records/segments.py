@@ -84,7 +84,7 @@ class Segments(ABC):
         )
         return zip((rows for _, _, rows in blocks), each(work, shards, len(blocks), description), strict=True)
 
-    def measured(
+    def per_pair(
         self, work: Callable[..., Columns], kept: list[Kept], pairs: list[np.ndarray], description: str
     ) -> Columns:
         """As `across`, for work that gives a row for each pair."""

@@ -261,7 +261,7 @@ def _serialize_cells(source: str, layout: Layout, cells: Rows, count: int) -> Ro
 
 def _serialize_table(table: pd.DataFrame, source: str, layout: Layout) -> list[Rows]:
     """A segment at a time."""
-    compared = {column for field in layout.fields.fields for column in field.columns.get(source, [])}
+    compared = layout.fields.columns_of(source)
     table = table[[name for name in table.columns if name in compared]]
     segments = slices(len(table), workplace().segment_size(len(table), table.memory_usage(index=False).sum()))
     work, cells = partial(_serialize_cells, source, layout), {name: arrow_strings(table[name]) for name in table}

@@ -52,7 +52,7 @@ def _unlikely(screening: Screening, screened: np.ndarray, passed: np.ndarray) ->
 
 def _measured(work: Callable[..., Columns], screening: Screening, screened: np.ndarray, rows: np.ndarray) -> Columns:
     segments, pairs = screening.serialized.segments, [column[rows] for column in (*screening.columns, screened)]
-    return segments.measured(work, segments.values, pairs, "Sieving pairs")
+    return segments.per_pair(work, segments.values, pairs, "Sieving pairs")
 
 
 class Sieve(BaseModel):

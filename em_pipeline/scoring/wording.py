@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, hstack
 
 from em_pipeline.core.pairs import Positions
 from em_pipeline.core.sharding import Columns
-from em_pipeline.core.sparse import with_data
+from em_pipeline.core.sparse import pattern
 from em_pipeline.records.frequencies import hashes
 from em_pipeline.records.segment_rows import TermRows
 from em_pipeline.records.serialized import Serialized
@@ -26,7 +26,7 @@ def _presence(known: NDArray[np.uint64], words: TermRows) -> csr_array:
     places = pd.Index(known).get_indexer(words.hashes)
     held = np.flatnonzero(places >= 0)
     selection = csr_array((np.ones(len(held), np.float32), (held, places[held])), (len(places), len(known)))
-    return with_data(words.vectors, np.ones(words.vectors.nnz, np.float32)) @ selection
+    return pattern(words.vectors) @ selection
 
 
 def _design(one: csr_array, other: csr_array, left: np.ndarray, right: np.ndarray) -> csr_array:
@@ -45,7 +45,7 @@ class WordWeights(BaseModel):
         def score(*shard: Any) -> Columns:
             return {"score": _design(*shard) @ weights}
 
-        return segments.measured(score, present, [left, right], "Applying the wording")["score"]
+        return segments.per_pair(score, present, [left, right], "Applying the wording")["score"]
 
 
 def word_design(serialized: Serialized, left: Positions, right: Positions) -> tuple[list[str], csr_array]:

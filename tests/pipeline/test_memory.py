@@ -5,16 +5,18 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 from em_pipeline import Project
 from em_pipeline.core import memory
 from em_pipeline.core.errors import PipelineError
+from em_pipeline.core.sharding import each, exchanged, keep_each
 from em_pipeline.core.workplace import Workplace, working_in
 from em_pipeline.engine import room
 from em_pipeline.resolving import golden_table
 from tests.library import people, records_of, resolve
-from tests.projects import configure, contents, in_segments
+from tests.projects import configure, contents, in_segments, invoke
 
 
 def test_a_run_in_segments_gives_the_same_tables_and_lookups(folder, monkeypatch):
@@ -61,7 +63,7 @@ def test_less_memory_means_smaller_segments_and_fewer_at_once():
 def test_the_default_is_the_containers_limit(tmp_path, monkeypatch, limit, is_lower):
     (tmp_path / "memory.max").write_text(limit)
     monkeypatch.setattr(memory, "CONTAINER_LIMITS", [tmp_path / "memory.max", tmp_path / "absent"])
-    assert memory.memory_of_the_machine() == (700_000_000 if is_lower else memory.psutil.virtual_memory().total)
+    assert memory.memory_of_the_machine() == (700_000_000 if is_lower else psutil.virtual_memory().total)
 
 
 @pytest.mark.parametrize(
@@ -90,6 +92,28 @@ def test_a_memory_without_its_unit_is_named(folder, value):
     configure(folder, memory=value)
     with pytest.raises(PipelineError, match=r"`memory`: .*such as 4GB"):
         Project(folder).run()
+
+
+@pytest.mark.parametrize("value", ["4GB", "3.5 GiB", "4Gi", "4000M", 4_000_000_000])
+def test_a_memory_is_read_as_people_write_it(folder, value):
+    configure(folder, memory=value)
+    assert 3.7e9 < Project(folder).config.memory < 4.3e9
+
+
+def test_erase_is_never_refused_for_room(folder, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+    gone = pd.read_csv(folder / "crm.csv", dtype=str)["id"][0]
+    invoke("erase", f"crm:{gone}", "--project", folder)
+    assert gone not in set(Project(folder).published().table("records/crm")["id"])
+
+
+def test_an_exchange_among_many_segments_holds_few_descriptors():
+    count, process = 40, psutil.Process()
+    dealt = keep_each(lambda n: [np.array([n, place]) for place in range(count)], zip(range(count)), count, "Dealing")
+    seen = each(lambda items: (np.array(items), process.num_fds()), zip(exchanged(dealt, count)), count, "Reading")
+    for place, (items, descriptors) in enumerate(seen):
+        assert items.tolist() == [[number, place] for number in range(count)]
+        assert descriptors < process.num_fds() + count / 2
 
 
 def test_a_mapped_file_reads_the_same_once_it_is_released(tmp_path):

@@ -53,10 +53,12 @@ def all_scores(run: Run) -> pd.DataFrame:
 def _read_anew(run: Run) -> tuple[Rows, Serialized]:
     """All the records, as they were given and as they are compared."""
     current, settings = run[records].records, run.project.settings
-    require_room_to_match(run.project, current)
+    schema = infer_schema(current, settings)
+    if run.may_refit:  # or it is a project that has fitted, whose cache is being made again
+        require_room_to_match(run.project, current, schema)
     run[records].forget_records()
     release_memory()
-    serialized = method_of(settings).serialize(current, infer_schema(current, settings))
+    serialized = method_of(settings).serialize(current, schema)
     release_memory()
     return Arrivals.of(current, serialized).given, serialized
 
