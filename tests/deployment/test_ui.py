@@ -1,5 +1,6 @@
 """`em-pipeline ui` with Dagster's real webserver and daemon, seen through a real browser."""
 
+import re
 import shutil
 import signal
 import socket
@@ -40,7 +41,9 @@ def served(first_run, tmp_path_factory):
         family = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(signal.SIGTERM)
         said = process.communicate(timeout=PATIENCE)[0]
-    assert process.returncode == 0 and "Traceback" not in said and "STEP_START" not in said, said
+    # A process that Dagster is just starting for a tick or a run says where the stop found it.
+    interrupted = len(re.findall(r"(?m)^(\S+InterruptedError|KeyboardInterrupt)$", said))
+    assert process.returncode == 0 and said.count("Traceback") == interrupted and "STEP_START" not in said, said
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(family, timeout=5)[1])
 
 
