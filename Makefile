@@ -11,7 +11,7 @@ demo: $(INSTALLED)
 	@echo "(Here the command is $(BIN)/em-pipeline.)"
 
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

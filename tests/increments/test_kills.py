@@ -17,7 +17,7 @@ from tests.projects import contents, read
 # or opens that table of output/.
 KILL_AT_EACH_PLACE = """
 import os, shutil, signal, sys
-import dagster, faiss, gensim, great_expectations
+import dagster, faiss, gensim
 import em_pipeline.definitions
 from em_pipeline.cli.main import main
 

@@ -21,7 +21,7 @@ from tests.projects import computed, contents, edit, entity_ids, invoke, materia
 # so for a table it is just before that is opened.
 SIGNAL_AT_EACH_RENAME = """
 import os, shutil, sys
-import dagster, great_expectations, torch
+import dagster
 import em_pipeline.definitions
 from em_pipeline.cli.main import main
 
@@ -98,7 +98,7 @@ def test_ctrl_c_is_a_message(folder):
 # Runs the command line on a small file system of its own, once for each amount of free space, and copies each out.
 FILL_THE_DISK = """
 import os, shutil, subprocess, sys
-import dagster, great_expectations, torch
+import dagster
 import em_pipeline.definitions
 from em_pipeline.cli.main import main
 
