@@ -134,7 +134,7 @@ def test_a_partition_is_applied_once_through_kills_in_its_commit(stored, address
     is_committing = "len(list(project.store.folder.glob('manifests/*'))) > 1"
     ends = exits(
         [elsewhere(), elsewhere()],
-        imports="import dagster, faiss, gensim, great_expectations, em_pipeline.definitions",
+        imports="import dagster, faiss, gensim, em_pipeline.definitions",
         dies=f"{is_committing} and requests[-1][0] == ['write', 'delete'][number]",  # before the commit, then after
         command=f"project.apply({str(file)!r}, 'crm')",
     )
