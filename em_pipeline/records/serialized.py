@@ -264,10 +264,14 @@ def _serialize_table(table: pd.DataFrame, source: str, layout: Layout) -> list[R
     compared = layout.fields.columns_of(source)
     table = table[[name for name in table.columns if name in compared]]
     segments = slices(len(table), workplace().segment_size(len(table), table.memory_usage(index=False).sum()))
-    work, cells = partial(_serialize_cells, source, layout), {name: arrow_strings(table[name]) for name in table}
+    work = partial(_serialize_cells, source, layout)
+
+    def cells(rows: slice) -> Rows:
+        return {name: arrow_strings(column.iloc[rows]) for name, column in table.items()}
+
     if len(segments) == 1:
-        return [work(cells, len(table))]
-    shards = ([sliced(cells, rows), rows.stop - rows.start] for rows in segments)
+        return [work(cells(segments[0]), len(table))]
+    shards = ([sliced(cells(rows), slice(None)), rows.stop - rows.start] for rows in segments)
     return list(each(work, shards, len(segments), "Reading values"))
 
 

@@ -19,6 +19,7 @@ from em_pipeline.store.files import first_to_merge
 KEY = "key"
 DENSE = b"dense"
 ALWAYS_MERGED = 4096  # rows, which are quicker to copy once than to search by themselves
+_WORTH_A_LOOK = 256  # keys. A look at the next row spares a key that has only one row its second search
 
 Rows = dict[str, Any]  # each column is a numpy array, or an Arrow array of text
 
@@ -42,7 +43,13 @@ class Segment(NamedTuple):
         if self.is_dense:
             places = keys.astype(np.int64) - int(known[0])
             return places, places + ((places >= 0) & (places < len(known)))
-        return known.searchsorted(keys, "left"), known.searchsorted(keys, "right")
+        starts = known.searchsorted(keys, "left")
+        if len(keys) < _WORTH_A_LOOK or not len(known):
+            return starts, known.searchsorted(keys, "right")
+        ends = starts + (known.take(starts, mode="clip") == keys)
+        repeated = known.take(ends, mode="clip") == keys
+        ends[repeated] = known.searchsorted(keys[repeated], "right")
+        return starts, ends
 
 
 def _are_consecutive(keys: np.ndarray) -> bool:
