@@ -1,17 +1,23 @@
-"""The time and memory of the whole command on tables of unusual shapes.
+"""The time and memory of each interface on tables of unusual shapes.
 
-    python benchmarks/shapes.py DATA [--sets NAME...]
+    [DATABASE_URL=postgresql://...] python benchmarks/shapes.py DATA [--sets NAME...]
 
-The tables are made from the public sets with a fixed seed. Their accuracy is not measured.
+The tables are made from the public sets with a fixed seed. Their accuracy is not measured. The database is for SQL in
+and out, and must be one that may be written to.
 """
 
+import os
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import arguments, command, header, row, tables
+from harness import Cost, arguments, command, header, measured, row, tables
+
+from em_pipeline.config.writing import write_config
+from em_pipeline.writing.sql import publish_tables
 
 ROWS = 20_000
 WORDS_OF_A_TEXT = 400
@@ -76,10 +82,42 @@ def written(name: str, data: Path, folder: Path) -> list[Path]:
     return files
 
 
+def by_command(files: list[Path], project: Path) -> Cost:
+    return command("match", *files, "--project", project)
+
+
+def by_python(files: list[Path], _: Path) -> Cost:
+    program = (
+        "import sys, pandas, em_pipeline; em_pipeline.match(*(pandas.read_csv(f, dtype=str) for f in sys.argv[1:]))"
+    )
+    return measured(sys.executable, "-c", program, *files)
+
+
+def by_dagster(files: list[Path], project: Path) -> Cost:
+    write_config(project, files, [None] * len(files), [], {})
+    settings = f"EM_PIPELINE_PROJECT={project}", f"DAGSTER_HOME={project}", "DAGSTER_DISABLE_TELEMETRY=1"
+    job = "job", "execute", "--module-name", "em_pipeline.code_location", "--job", "match_records"
+    return measured("env", *settings, sys.executable, "-m", "dagster", *job)
+
+
+def by_sql(files: list[Path], project: Path) -> Cost:
+    sources = {file.stem: [pd.read_csv(file, dtype=str)] for file in files}
+    publish_tables(os.environ["DATABASE_URL"], sources)
+    lines = [f"  {name}: {{url: '${{DATABASE_URL}}', table: {name}}}" for name in sources]
+    lines = ["sources:", *lines, "outputs:", "  url: ${DATABASE_URL}", f"  prefix: {project.name}_"]
+    (project / "pipeline.yaml").write_text("\n".join(lines))
+    return command("run", "--project", project)
+
+
 if __name__ == "__main__":
     options = arguments(__doc__, sets=list(SHAPES))
-    header("Shape", "MB", "Seconds", "Processor seconds", "GB")
+    interfaces = {"The command": by_command, "`match()`": by_python, "`dagster job execute`": by_dagster}
+    if "DATABASE_URL" in os.environ:
+        interfaces["SQL in and out"] = by_sql
+    header("Shape", "MB", *interfaces)
     for name in options.sets:
         with tempfile.TemporaryDirectory() as folder:
             files = written(name, options.data, Path(folder))
-            row(name, sum(file.stat().st_size for file in files) / 1e6, *command("match", *files, "--project", folder))
+            costs = [interface(files, Path(tempfile.mkdtemp(dir=folder))) for interface in interfaces.values()]
+            size = sum(file.stat().st_size for file in files) / 1e6
+            row(name, round(size), *(f"{cost.seconds:.0f} s, {cost.gigabytes:.1f} GB" for cost in costs))

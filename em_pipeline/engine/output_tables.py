@@ -1,6 +1,6 @@
 """The tables of output/, each as slices that are read from the stored results only when they are written."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -17,11 +17,9 @@ from em_pipeline.reading.columns import distinct_names
 from em_pipeline.resolving.excerpt import Excerpt
 from em_pipeline.store.log import Snapshot
 from em_pipeline.store.manifest import Manifest
-from em_pipeline.writing.slices import in_slices, slices
+from em_pipeline.writing.slices import ParquetSlices, Slices, in_slices, slices
 
 OPTIONAL_TABLES = ["best_matches", "neighbours"]  # which a change of settings can end
-
-Slices = Iterable[pd.DataFrame]
 
 
 def output_tables(run: Run, manifest: Manifest) -> Iterator[tuple[str, Slices]]:
@@ -29,7 +27,7 @@ def output_tables(run: Run, manifest: Manifest) -> Iterator[tuple[str, Slices]]:
     now = everything(run)
     yield "golden", run[golden_records].slices()
     yield "golden_sources", _golden_sources(run, now)
-    yield "changes", in_slices(recent(manifest.time, run.project.store.data.frame(manifest.changes)))
+    yield "changes", _changes(run, manifest)
     if (listed := neighbours(run)) is not None:
         yield "neighbours", in_slices(listed)
     linkage = run[match_relation].linkage(now)
@@ -59,6 +57,11 @@ def expected_rows(run: Run) -> dict[str, int]:
     by_source = {name.replace("rows of ", "records/", 1): rows for name, rows in logged.items() if name != "rows"}
     matches = run.entry(match_relation).facts["rows"]
     return {"entities": logged["rows"], "golden": counted["entities"], "matches": matches, **by_source}
+
+
+def _changes(run: Run, manifest: Manifest) -> Slices:
+    for part in manifest.changes:
+        yield from (recent(manifest.time, rows) for rows in ParquetSlices(run.project.store.data.verified(part.file)))
 
 
 def _in_parts(excerpt: Excerpt) -> Iterator[Excerpt]:

@@ -2,11 +2,11 @@
 
 from em_pipeline.core.errors import PipelineError
 
-MAX_BYTES = 2_000_000_000  # after decompression
+MAX_BYTES = 5_000_000_000  # after decompression
 MAX_LINES = 50_000_000
 MAX_LINE_BYTES = 16_000_000
 MAX_COLUMNS = 1_500  # PostgreSQL, where results may be published, stops at 1,600
-MAX_CELLS = 200_000_000  # even a blank takes memory
+MAX_CELLS = 500_000_000  # even a blank takes memory
 MAX_CELL_LENGTH = 1_000_000
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
@@ -16,6 +17,20 @@ SLICE_ROWS = 100_000
 _ROWS_SAMPLED = 5000
 _MOST_DISTINCT = 0.1  # the share of distinct values
 
+Slices = Iterable[pd.DataFrame]  # of a table. There is at least one
+
+
+@dataclass(frozen=True)
+class ParquetSlices:
+    """Read anew each time that they are gone through."""
+
+    file: Path
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        with pq.ParquetFile(self.file) as parquet:
+            batches = parquet.iter_batches(SLICE_ROWS) if parquet.metadata.num_rows else [parquet.read()]
+            yield from (batch.to_pandas() for batch in batches)
+
 
 def slices(count: int, rows_each: int = 1) -> Iterator[slice]:
     """Of things that make up to so many rows each. There is at least one, since an empty table has columns too."""
@@ -27,7 +42,7 @@ def in_slices(table: pd.DataFrame) -> Iterator[pd.DataFrame]:
     return (table.iloc[rows] for rows in slices(len(table)))
 
 
-def write_slices(table: Iterable[pd.DataFrame], folder: Path, name: str) -> None:
+def write_slices(table: Slices, folder: Path, name: str) -> None:
     """The files are not whole until this returns, so `folder` should be a draft."""
     parts = iter(table)
     first = next(parts)

@@ -6,7 +6,7 @@ run, without waiting, until the commit. TRUNCATE or a rename would show an open 
 MySQL commits at every change to a table's shape, so those changes come before the first row and after the last.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import pandas as pd
 import pyarrow as pa
@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.reading.database import transaction
 from em_pipeline.writing.delimited import csv_lines, text_batches
-from em_pipeline.writing.slices import in_slices
+from em_pipeline.writing.slices import Slices
 from em_pipeline.writing.sql_columns import name_key, short_name, storable
 
 REGISTER = "em_pipeline_tables"  # the tables that were made here: no other is ever overwritten
@@ -25,9 +25,10 @@ TYPES: dict[str, type[sa.types.TypeEngine]] = {"i": sa.BigInteger, "u": sa.BigIn
 
 
 def publish_tables(
-    url: str, tables: Mapping[str, pd.DataFrame], schema: str | None = None, emptied: Collection[str] = ()
+    url: str, tables: Mapping[str, Slices], schema: str | None = None, emptied: Collection[str] = ()
 ) -> None:
-    """Blank text becomes NULL. `emptied` are tables of earlier runs that are no longer published."""
+    """Each table is gone through more than once. Blank text becomes NULL. `emptied` are tables of earlier runs that are
+    no longer published."""
     with transaction(url, "publish the results", writes=True) as connection:
         if connection.dialect.name == "postgresql":
             connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'")
@@ -39,10 +40,11 @@ def publish_tables(
             connection.exec_driver_sql("PRAGMA secure_delete = ON")
         metadata = sa.MetaData(schema=schema)
         _claim(connection, metadata, list(map(short_name, tables)))
-        prepared = [_prepare(connection, metadata, short_name(name), frame) for name, frame in tables.items()]
-        for table, frame, _ in prepared:
+        prepared = [_prepare(connection, metadata, short_name(name), slices) for name, slices in tables.items()]
+        for table, slices, _ in prepared:
             connection.execute(table.delete())
-            _fill(connection, table, frame)
+            for frame in slices:
+                _fill(connection, table, frame)
         for name in map(short_name, emptied):
             if _is_ours(connection, metadata, name):
                 connection.execute(sa.Table(name, metadata).delete())
@@ -83,14 +85,15 @@ def _is_ours(connection: sa.Connection, metadata: sa.MetaData, name: str) -> boo
 
 
 def _prepare(
-    connection: sa.Connection, metadata: sa.MetaData, name: str, frame: pd.DataFrame
-) -> tuple[sa.Table, pd.DataFrame, list[str]]:
-    """The table, made ready for the frame; the frame, made fit for the table; and the columns that are to go."""
+    connection: sa.Connection, metadata: sa.MetaData, name: str, slices: Slices
+) -> tuple[sa.Table, Iterator[pd.DataFrame], list[str]]:
+    """The table, made ready for the rows; the rows, made fit for the table; and the columns that are to go."""
     inspector, dialect = sa.inspect(connection), connection.dialect
     exists = inspector.has_table(name, metadata.schema)
     found = inspector.get_columns(name, metadata.schema) if exists else []
     have = {column["name"]: column["type"].python_type for column in found}
-    frame = storable(frame, dialect.name, have)
+    fitted = storable(slices, dialect.name, have)
+    frame = fitted(next(iter(slices)))
     columns = [sa.Column(str(column), TYPES.get(kind.kind, sa.Text)) for column, kind in frame.dtypes.items()]
     table = sa.Table(name, metadata, *columns)
     if exists:
@@ -100,7 +103,7 @@ def _prepare(
         obsolete = []
     if dialect.name == "postgresql" and _lacks_replica_identity(connection, table):
         _alter(connection, table, "REPLICA IDENTITY FULL")
-    return table, frame, obsolete
+    return table, map(fitted, slices), obsolete
 
 
 def _add_columns(connection: sa.Connection, table: sa.Table, have: dict[str, type], retype: bool) -> list[str]:
@@ -140,9 +143,8 @@ def _fill(connection: sa.Connection, table: sa.Table, frame: pd.DataFrame) -> No
     if connection.dialect.driver == "psycopg2":
         _copy(connection, table, frame)
     elif len(frame):
-        for part in in_slices(frame):  # a row as Python objects takes many times its size
-            values = part.astype(object).where(part.notna() & (part != ""), None)
-            connection.execute(table.insert(), values.set_axis(table.c.keys(), axis="columns").to_dict("records"))
+        values = frame.astype(object).where(frame.notna() & (frame != ""), None)
+        connection.execute(table.insert(), values.set_axis(table.c.keys(), axis="columns").to_dict("records"))
 
 
 def _copy(connection: sa.Connection, table: sa.Table, frame: pd.DataFrame) -> None:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from em_pipeline.reading.columns import distinct_names
 from em_pipeline.reading.values import series_text
+from em_pipeline.writing.slices import Slices
 
 MAX_NAME_BYTES = 63
 SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")  # PostgreSQL's own, in every table
@@ -34,19 +35,26 @@ def short_name(name: str) -> str:
     return f"{encoded[: MAX_NAME_BYTES - 9].decode(errors='ignore')}_{hashlib.sha256(encoded).hexdigest()[:8]}"
 
 
-def storable(frame: pd.DataFrame, dialect: str, existing: Collection[str]) -> pd.DataFrame:
-    """`existing` is the columns that the table has now. Once it has overflowed, it keeps that shape."""
+def storable(slices: Slices, dialect: str, existing: Collection[str]) -> Callable[[pd.DataFrame], pd.DataFrame]:
+    """What makes each slice fit. `existing` is the columns that the table has now. Once it has overflowed, it keeps
+    that shape."""
     reserved = [*SYSTEM_COLUMNS, OVERFLOW] if dialect == "postgresql" else []
-    key, names = name_key(dialect), list(map(str, frame.columns))
+    key, kinds = name_key(dialect), next(iter(slices)).dtypes.rename(str)
     # Names in lower case go first, so that it is the user's Entity_ID that gives way to entity_id.
-    order = sorted(names, key=lambda name: name != key(name))
-    distinct = dict(zip(order, distinct_names(order, reserved, key), strict=True))
-    frame = frame.set_axis([distinct[name] for name in names], axis="columns")
-    if dialect == "postgresql":
-        extra = [name for name, kind in frame.dtypes.items() if kind.kind not in "iufb"][TEXT_COLUMNS_THAT_FIT:]
-        if extra and (OVERFLOW in existing or _widest_row(frame) > MAX_ROW_BYTES):
+    order = sorted(kinds.index, key=lambda name: name != key(name))
+    kinds = kinds.rename(dict(zip(order, distinct_names(order, reserved, key), strict=True)))
+    extra = [name for name, kind in kinds.items() if kind.kind not in "iufb"][TEXT_COLUMNS_THAT_FIT:]
+    overflows = (
+        dialect == "postgresql" and extra and (OVERFLOW in existing or max(map(_widest_row, slices)) > MAX_ROW_BYTES)
+    )
+
+    def fitted(frame: pd.DataFrame) -> pd.DataFrame:
+        frame = frame.set_axis(kinds.index, axis="columns")
+        if overflows:
             frame = frame.drop(columns=extra).assign(**{OVERFLOW: _as_json(frame[extra])})
-    return frame.rename(columns=short_name)
+        return frame.rename(columns=short_name)
+
+    return fitted
 
 
 def _widest_row(frame: pd.DataFrame) -> int:

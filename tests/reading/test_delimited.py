@@ -246,7 +246,7 @@ def test_a_file_far_past_the_limit_is_refused_within_a_cap_on_memory_and_time(tm
     capped = ["bash", "-c", 'ulimit -d 1500000 -t 60 && exec "$@"', "-", sys.executable, "-m", "em_pipeline"]
     one_thread = os.environ | {"OMP_NUM_THREADS": "1"}  # each thread's stack counts against the cap
     done = subprocess.run([*capped, "match", path], cwd=tmp_path, env=one_thread, capture_output=True, text=True)
-    assert "huge.csv.gz holds more than the limit of 2,000,000,000 bytes" in done.stderr
+    assert "huge.csv.gz holds more than the limit of 5,000,000,000 bytes" in done.stderr
 
 
 CELLS = st.text(st.sampled_from('ab1 ,;|\t"\r\né€') | st.characters(codec="utf-8", min_codepoint=32), max_size=6)

@@ -12,7 +12,12 @@ import sqlalchemy as sa
 
 from em_pipeline.core.errors import PipelineError
 from em_pipeline.reading.sql import read_sql
-from em_pipeline.writing.sql import publish_tables
+from em_pipeline.writing import sql
+
+
+def publish_tables(url, frames, **options):
+    halves = {name: [frame[: (len(frame) + 1) // 2], frame[(len(frame) + 1) // 2 :]] for name, frame in frames.items()}
+    sql.publish_tables(url, halves, **options)
 
 
 def execute(url, statement):

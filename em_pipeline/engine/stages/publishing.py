@@ -27,7 +27,7 @@ from em_pipeline.reporting.summary import SUMMARY_FILE, Changes, Summary
 from em_pipeline.store.files import digest, link_files, replace_file
 from em_pipeline.store.manifest import Account, Manifest
 from em_pipeline.store.privacy import create_like_the_store
-from em_pipeline.writing.slices import write_slices
+from em_pipeline.writing.slices import ParquetSlices, write_slices
 
 TABLES_AT_ONCE = 3  # each holds a slice or two in memory
 
@@ -72,7 +72,7 @@ def sql_tables(run: Run) -> Result[bool]:
     is_sent = receipt.exists() and receipt.read_bytes() == sent.encode()
     counts = row_counts(url, tables, target.database_schema) if is_sent else {}
     if has_news := counts != expected:  # also if someone has dropped or emptied a table
-        frames = {table: published.table(name) for table, name in tables.items()}
+        frames = {table: ParquetSlices(published.folder / f"{name}.parquet") for table, name in tables.items()}
         former_sources = [f"records_{source}" for source in published.manifest.log.former_names]
         former = {target.prefix + name for name in [*former_sources, *OPTIONAL_TABLES]}
         publish_tables(url, frames, target.database_schema, emptied=former - frames.keys())
