@@ -8,6 +8,7 @@ whose function then gets the value.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import ceil
 from operator import getitem
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -21,6 +22,7 @@ from em_pipeline.core.workplace import workplace
 PAIRS_OF_A_SHARD = 1 << 14
 WORDS_OF_A_SHARD = 1 << 19  # on one side of its pairs
 PAIRS_IN_MEMORY = 1 << 18
+_WORTH_HALVING = 4000  # rows
 
 Part = TypeVar("Part")
 Kept: TypeAlias = Any  # a Dask future, a spilled value, or a small value itself
@@ -30,6 +32,14 @@ Shard: TypeAlias = Sequence[Any]  # a function's arguments. Each may be kept, or
 def slices(count: int, size: int) -> list[slice]:
     """At least one, so that work on no rows still gives its empty columns."""
     return [slice(start, min(start + size, count)) for start in range(0, max(count, 1), size)]
+
+
+def even_slices(count: int, most: int) -> list[slice]:
+    """An even number of equal ones, so that of two cores neither waits. They do not follow the machine, since
+    rounding may follow them."""
+    if count < _WORTH_HALVING:
+        return slices(count, most)
+    return slices(count, ceil(count / (2 * ceil(count / (2 * most)))))
 
 
 def pairs_of_a_shard(word_counts: np.ndarray) -> int:
@@ -112,7 +122,7 @@ class Sliced(Generic[Part]):
 
 
 def _cut(arrays: Sequence[Any], size: int) -> tuple[Iterator[Shard], int]:
-    rows = slices(len(arrays[0]), size)
+    rows = even_slices(len(arrays[0]), size)
     return ([array[some] for array in arrays] for some in rows), len(rows)
 
 
@@ -147,7 +157,7 @@ class Held:
         self._shards = list(keep(work, *_cut(arrays, size), description))
 
     def _each(self, work: Callable[..., Columns], arrays: Sequence[Any], description: str) -> Iterable[Columns]:
-        both = zip(self._shards, slices(self._count, self._size), strict=True)
+        both = zip(self._shards, even_slices(self._count, self._size), strict=True)
         shards = ([held, *(array[rows] for array in arrays)] for held, rows in both)
         return each(work, shards, len(self._shards), description)
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from em_pipeline.config.matching import KindName
 from em_pipeline.core.errors import PipelineError, suggestion
+from em_pipeline.core.threads import on_cores
 from em_pipeline.records.kinds import recognise
 from em_pipeline.records.kinds.kind import WHOLE, Sample, header_words
 from em_pipeline.records.kinds.person import FAMILY, GIVEN, MIDDLE
@@ -52,13 +53,14 @@ def _spread(rows: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:
 def _columns_of(source: str, table: pd.DataFrame) -> list[Column]:
     headers = [header_words(name) for name in table.columns]
     distinct_rows = len(_spread(table).drop_duplicates())
-    columns = []
-    for name, cells in table.items():
+
+    def sampled(cells: pd.Series) -> Column:
         values = arrow_strings(_spread(cells[cells != ""]))
         values = values.filter(~are_placeholders(values, clean(values)))
-        sample = Sample(source, str(name), values, headers, distinct_rows)
-        columns.append(Column(sample, *recognise(sample)))
-    return _with_family_name(columns)
+        sample = Sample(source, str(cells.name), values, headers, distinct_rows)
+        return Column(sample, *recognise(sample))
+
+    return _with_family_name(list(on_cores(sampled, (cells for _, cells in table.items()))))
 
 
 def _roles_in_names(columns: list[Column]) -> set[str]:

@@ -11,7 +11,17 @@ from typing import Any, TypeVar
 import numpy as np
 
 from em_pipeline.core.pairs import Positions
-from em_pipeline.core.sharding import Columns, Kept, each, each_shard, joined, keep_each, pairs_of_a_shard, slices
+from em_pipeline.core.sharding import (
+    Columns,
+    Kept,
+    each,
+    each_shard,
+    even_slices,
+    joined,
+    keep_each,
+    pairs_of_a_shard,
+    slices,
+)
 from em_pipeline.records.frequencies import Frequencies
 
 Part = TypeVar("Part")
@@ -75,7 +85,7 @@ class Segments(ABC):
         right segment, and the pairs that lie in those, with their records counted from the segments' starts."""
         if self.is_whole:
             parts = each_shard(partial(work, kept[0], kept[0]), pairs, self.shard_size, description)
-            return zip(slices(len(pairs[0]), self.shard_size), parts, strict=True)
+            return zip(even_slices(len(pairs[0]), self.shard_size), parts, strict=True)
         left, right, *columns = pairs
         blocks = list(self._blocks(left, right))
         shards = (

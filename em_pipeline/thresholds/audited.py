@@ -8,7 +8,6 @@ answers were. The correction is Platt's, a straight line in log-odds, fitted to 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit, logit, xlogy
 
 from em_pipeline.store.audits import Audit, Tally
@@ -61,5 +60,7 @@ def _line(log_odds: Floats, audited: Audited) -> Floats:
     def cost(line: Floats) -> float:
         shares = _corrected(of_strata, line).mean(axis=1).clip(_SUREST, 1 - _SUREST)
         return np.sum((line / _SPREADS) ** 2) / 2 - np.sum(xlogy(same, shares) + xlogy(different, 1 - shares))
+
+    from scipy.optimize import minimize  # slow to import, and most runs have no audit
 
     return minimize(cost, np.zeros(2), method="Nelder-Mead").x
