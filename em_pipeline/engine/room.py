@@ -13,7 +13,8 @@ from em_pipeline.records.table import Records
 
 # What segments cannot shrink. Each is under what was measured, so that no run that fits is refused.
 _MEMORY_OF_THE_LIBRARIES = 300_000_000
-_MEMORY_OF_A_RECORD = 450
+_MEMORY_OF_A_RECORD = 500
+_MEMORY_OF_A_BYTE_AT_WORK, _MOST_MEMORY_AT_WORK = 3, 400_000_000  # for the segments and shards under way
 _MEMORY_OF_A_BYTE_READ = 4
 _DISK_OF_A_RECORD = 800
 _DISK_OF_A_BYTE_GIVEN = 2
@@ -41,7 +42,8 @@ def require_room_to_match(project: ProjectFolder, records: Records, schema: Sche
         for source, table in records.tables.items()
     )
     work = f"Matching {len(records):,} records"
-    _require_memory(project, max(_MEMORY_OF_A_RECORD * len(records), given + compared), work)
+    at_work = min(_MEMORY_OF_A_BYTE_AT_WORK * compared, _MOST_MEMORY_AT_WORK)
+    _require_memory(project, at_work + max(_MEMORY_OF_A_RECORD * len(records), given + compared), work)
     needed = _DISK_OF_A_RECORD * len(records) + _DISK_OF_A_BYTE_GIVEN * given + _DISK_OF_A_BYTE_COMPARED * compared
     free = shutil.disk_usage(project.folder).free
     if needed > free:
