@@ -35,11 +35,12 @@ def slices(count: int, size: int) -> list[slice]:
 
 
 def even_slices(count: int, most: int) -> list[slice]:
-    """An even number of equal ones, so that of two cores neither waits. They do not follow the machine, since
-    rounding may follow them."""
+    """An even number of equal ones, to keep two cores busy. They are the same on any machine, as the result must be."""
     if count < _WORTH_HALVING:
         return slices(count, most)
-    return slices(count, ceil(count / (2 * ceil(count / (2 * most)))))
+    needed = ceil(count / most)
+    even = needed + needed % 2
+    return slices(count, ceil(count / even))
 
 
 def pairs_of_a_shard(word_counts: np.ndarray) -> int:

@@ -271,6 +271,7 @@ def _serialize_table(table: pd.DataFrame, source: str, layout: Layout) -> list[R
 
     if len(segments) == 1:
         return [work(cells(segments[0]), len(table))]
+    # `sliced` copies them, or each would bring its whole column along to a worker.
     shards = ([sliced(cells(rows), slice(None)), rows.stop - rows.start] for rows in segments)
     return list(each(work, shards, len(segments), "Reading values"))
 

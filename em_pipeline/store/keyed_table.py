@@ -46,9 +46,10 @@ class Segment(NamedTuple):
         starts = known.searchsorted(keys, "left")
         if len(keys) < _WORTH_A_LOOK or not len(known):
             return starts, known.searchsorted(keys, "right")
-        ends = starts + (known.take(starts, mode="clip") == keys)
-        repeated = known.take(ends, mode="clip") == keys
-        ends[repeated] = known.searchsorted(keys[repeated], "right")
+        is_present = known.take(starts, mode="clip") == keys
+        ends = np.where(is_present, starts + 1, starts)
+        has_more_rows = known.take(ends, mode="clip") == keys
+        ends[has_more_rows] = known.searchsorted(keys[has_more_rows], "right")
         return starts, ends
 
 

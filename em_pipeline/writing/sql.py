@@ -7,6 +7,7 @@ MySQL commits at every change to a table's shape, so those changes come before t
 """
 
 from collections.abc import Collection, Iterator, Mapping
+from itertools import chain
 
 import pandas as pd
 import pyarrow as pa
@@ -27,7 +28,7 @@ TYPES: dict[str, type[sa.types.TypeEngine]] = {"i": sa.BigInteger, "u": sa.BigIn
 def publish_tables(
     url: str, tables: Mapping[str, Slices], schema: str | None = None, emptied: Collection[str] = ()
 ) -> None:
-    """Each table is gone through more than once. Blank text becomes NULL. `emptied` are tables of earlier runs that are
+    """A very wide table is gone through twice. Blank text becomes NULL. `emptied` are tables of earlier runs that are
     no longer published."""
     with transaction(url, "publish the results", writes=True) as connection:
         if connection.dialect.name == "postgresql":
@@ -92,18 +93,18 @@ def _prepare(
     exists = inspector.has_table(name, metadata.schema)
     found = inspector.get_columns(name, metadata.schema) if exists else []
     have = {column["name"]: column["type"].python_type for column in found}
-    fitted = storable(slices, dialect.name, have)
-    frame = fitted(next(iter(slices)))
-    columns = [sa.Column(str(column), TYPES.get(kind.kind, sa.Text)) for column, kind in frame.dtypes.items()]
+    frames = storable(slices, dialect.name, have)
+    first = next(frames)
+    columns = [sa.Column(str(column), TYPES.get(kind.kind, sa.Text)) for column, kind in first.dtypes.items()]
     table = sa.Table(name, metadata, *columns)
     if exists:
-        obsolete = _add_columns(connection, table, have, retype=not frame.empty)
+        obsolete = _add_columns(connection, table, have, retype=not first.empty)
     else:
         table.create(connection)
         obsolete = []
     if dialect.name == "postgresql" and _lacks_replica_identity(connection, table):
         _alter(connection, table, "REPLICA IDENTITY FULL")
-    return table, map(fitted, slices), obsolete
+    return table, chain([first], frames), obsolete
 
 
 def _add_columns(connection: sa.Connection, table: sa.Table, have: dict[str, type], retype: bool) -> list[str]:

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -35,26 +36,27 @@ def short_name(name: str) -> str:
     return f"{encoded[: MAX_NAME_BYTES - 9].decode(errors='ignore')}_{hashlib.sha256(encoded).hexdigest()[:8]}"
 
 
-def storable(slices: Slices, dialect: str, existing: Collection[str]) -> Callable[[pd.DataFrame], pd.DataFrame]:
-    """What makes each slice fit. `existing` is the columns that the table has now. Once it has overflowed, it keeps
-    that shape."""
-    reserved = [*SYSTEM_COLUMNS, OVERFLOW] if dialect == "postgresql" else []
-    key, kinds = name_key(dialect), next(iter(slices)).dtypes.rename(str)
-    # Names in lower case go first, so that it is the user's Entity_ID that gives way to entity_id.
-    order = sorted(kinds.index, key=lambda name: name != key(name))
-    kinds = kinds.rename(dict(zip(order, distinct_names(order, reserved, key), strict=True)))
-    extra = [name for name, kind in kinds.items() if kind.kind not in "iufb"][TEXT_COLUMNS_THAT_FIT:]
-    overflows = (
-        dialect == "postgresql" and extra and (OVERFLOW in existing or max(map(_widest_row, slices)) > MAX_ROW_BYTES)
-    )
-
-    def fitted(frame: pd.DataFrame) -> pd.DataFrame:
-        frame = frame.set_axis(kinds.index, axis="columns")
+def storable(slices: Slices, dialect: str, existing: Collection[str]) -> Iterator[pd.DataFrame]:
+    """`existing` is the columns that the table has now. Once it has overflowed, it keeps that shape."""
+    frames = iter(slices)
+    first = next(frames)
+    names = _distinct_in_database(list(map(str, first.columns)), dialect)
+    texts = [name for name, dtype in zip(names, first.dtypes, strict=True) if dtype.kind not in "iufb"]
+    extra = texts[TEXT_COLUMNS_THAT_FIT:] if dialect == "postgresql" else []
+    overflows = bool(extra) and (OVERFLOW in existing or max(map(_widest_row, slices)) > MAX_ROW_BYTES)
+    for frame in chain([first], frames):
+        frame = frame.set_axis(names, axis="columns")
         if overflows:
             frame = frame.drop(columns=extra).assign(**{OVERFLOW: _as_json(frame[extra])})
-        return frame.rename(columns=short_name)
+        yield frame.rename(columns=short_name)
 
-    return fitted
+
+def _distinct_in_database(names: list[str], dialect: str) -> list[str]:
+    reserved, key = [*SYSTEM_COLUMNS, OVERFLOW] if dialect == "postgresql" else [], name_key(dialect)
+    # Names in lower case go first, so that it is the user's Entity_ID that gives way to entity_id.
+    order = sorted(names, key=lambda name: name != key(name))
+    distinct = dict(zip(order, distinct_names(order, reserved, key), strict=True))
+    return [distinct[name] for name in names]
 
 
 def _widest_row(frame: pd.DataFrame) -> int:

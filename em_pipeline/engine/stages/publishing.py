@@ -72,10 +72,10 @@ def sql_tables(run: Run) -> Result[bool]:
     is_sent = receipt.exists() and receipt.read_bytes() == sent.encode()
     counts = row_counts(url, tables, target.database_schema) if is_sent else {}
     if has_news := counts != expected:  # also if someone has dropped or emptied a table
-        frames = {table: ParquetSlices(published.folder / f"{name}.parquet") for table, name in tables.items()}
+        slices = {table: ParquetSlices(published.folder / f"{name}.parquet") for table, name in tables.items()}
         former_sources = [f"records_{source}" for source in published.manifest.log.former_names]
         former = {target.prefix + name for name in [*former_sources, *OPTIONAL_TABLES]}
-        publish_tables(url, frames, target.database_schema, emptied=former - frames.keys())
+        publish_tables(url, slices, target.database_schema, emptied=former - slices.keys())
         replace_file(receipt, sent)
         counts = row_counts(url, tables, target.database_schema)
     facts = {"generation": published.manifest.generation, "tables": ", ".join(tables)}
